@@ -1,0 +1,179 @@
+"""Candidates' fits, the criteria that weight them, and the averaged fit."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import column, prepend, squares, times
+from .basis import triangular
+from .design import Design
+from .families import Listed, Subsets, listed
+from .fit import Fit
+from .guided import GuidedTest
+from .intervals import mata_interval, parametric_bootstrap, wald_interval
+from .simplex import simplex_weights
+
+
+def mmae_weights(residuals, k, sigma2, *, l2_ratio=0.1):
+    penalty = column(sigma2) * k
+    return simplex_weights(residuals, (1 - l2_ratio) * penalty, l2_ratio * penalty)
+
+
+def ic_weights(values):
+    support = np.exp((np.min(values, axis=-1, keepdims=True) - values) / 2)
+    return support / support.sum(axis=-1, keepdims=True)
+
+
+class Candidates:
+    def __init__(self, basis, R, family, sigma2, cov_type):
+        self.basis, self.R, self.family, self.cov_type = basis, R, family, cov_type
+        self.sigma2 = basis.sigma2 if sigma2 is None else sigma2
+        self.T, self.k = basis.design.T, family.sizes
+        self.df_resid = self.T - self.k
+        z = basis.full_z[..., None, :]
+        self.missed = z - family.smooth(z)[..., 0, :, :]  # (I − P_m)z
+
+    @property
+    def models(self):
+        return self.family.columns[:, self.basis.design.intercept :]
+
+    @cached_property
+    def rss(self):
+        return column(self.basis.rss) + squares(self.missed)
+
+    @property
+    def loglik(self):
+        jacobian = np.log(self.basis.design.weight).sum()
+        return (jacobian - self.T * (np.log(2 * np.pi * self.rss / self.T) + 1)) / 2
+
+    def residuals(self):
+        """Return (..., T, M)."""
+        return column(self.basis.residuals) + self.basis.full_Q @ self.missed.mT
+
+    def leverages(self):
+        return self.family.lengths(self.basis.full_Q)
+
+    def estimates(self, contrasts):
+        """Return estimates and standard errors (..., C, M) for contrasts (..., C, params)."""
+        basis = self.basis
+        loadings = contrasts @ basis.full_to_params
+        estimates = loadings @ (basis.full_z[..., None, :] - self.missed).mT
+        if self.cov_type == "hc3":
+            own = self.family.smooth(loadings)
+            variance = np.vecdot(own @ basis.full_hc3[..., None, :, :], own)
+        else:
+            variance = self.family.lengths(loadings) * (self.rss / self.df_resid)[..., None, :]
+        involved = (contrasts != 0) @ self.family.columns.T
+        return estimates * involved, np.sqrt(variance) * involved
+
+    def weights(self, criterion, *, l2_ratio=0.1):
+        if criterion in ("mmae", "mma"):
+            ratio = l2_ratio if criterion == "mmae" else 0.0
+            return mmae_weights(self.missed.mT, self.k, self.sigma2, l2_ratio=ratio)
+        if criterion == "jma":
+            return simplex_weights(self.residuals() / (1 - self.leverages()), 0.0)
+        if criterion == "hrcp":
+            noise = self.basis.residuals**2 * self.T / self.basis.df_resid
+            return simplex_weights(self.missed.mT, times(noise, self.leverages()))
+        count = self.k + 1
+        if criterion == "aicc":
+            room = self.T - count - 1
+            penalty = np.where(room > 0, 2 * count * self.T / np.maximum(room, 1), np.inf)
+        else:
+            penalty = {"aic": 2, "bic": np.log(self.T)}[criterion] * count
+        return ic_weights(penalty - 2 * self.loglik)
+
+    def only(self, chosen):
+        family = Listed(self.R, self.family.columns[chosen])
+        return Candidates(self.basis, self.R, family, self.sigma2, self.cov_type)
+
+    def average(self, weights):
+        return AverageFit(self, weights)
+
+
+class AverageFit(Fit):
+    def __init__(self, candidates, weights):
+        super().__init__(candidates.basis, candidates.sigma2, candidates.cov_type)
+        self.candidates, self.weights = candidates, weights
+        self._missed = times(weights, candidates.missed)
+        self.params = times(self.basis.full_z - self._missed, self.basis.full_to_params.mT)
+
+    @property
+    def models(self):
+        return self.candidates.models
+
+    @property
+    def importance(self):
+        return self.weights @ self.models
+
+    @property
+    def rss(self):
+        return self.basis.rss + squares(self._missed)
+
+    @property
+    def edf(self):
+        return self.weights @ self.candidates.k
+
+    @cached_property
+    def _weighted(self):
+        """The candidates and their weights, without the idle ones if those are most of many."""
+        used = np.atleast_2d(self.weights).any(axis=0)
+        if len(used) > 64 and used.mean() < 0.1:
+            return self.candidates.only(used), self.weights[..., used]
+        return self.candidates, self.weights
+
+    @cached_property
+    def se(self):
+        candidates, weights = self._weighted
+        estimates, se = candidates.estimates(self._coefficients)
+        scatter = se**2 + (estimates - column(self.params)) ** 2
+        return np.sqrt(np.vecdot(weights[..., None, :], scatter))
+
+    @cached_property
+    def cov(self):
+        candidates, weights = self._weighted
+        to_params = self.basis.full_to_params
+        own = np.moveaxis(candidates.family.smooth(to_params), -3, -2)
+        if self.hc3:
+            within = own @ self.basis.full_hc3[..., None, :, :] @ own.mT
+        else:
+            within = own @ own.mT * column(column(candidates.rss / candidates.df_resid))
+        distance = (self._missed[..., None, :] - candidates.missed) @ to_params.mT
+        between = (distance * column(weights)).mT @ distance
+        return np.einsum("...m,...mij->...ij", weights, within) + between
+
+    def _test(self, contrasts):
+        family = self.candidates.family
+        return GuidedTest(self.basis, contrasts, family.smooth, family.sizes, self.hc3)
+
+    @property
+    def pvalues(self):
+        return self._test(self._coefficients).pvalues()
+
+    def interval(self, contrasts, *, level=0.95, method="guided", draws=1000, rng=None):
+        if method == "guided":
+            return self._test(contrasts).interval(level)
+        if method == "full":
+            return self._full_interval(contrasts, level)
+        candidates, weights = self._weighted
+        mixture = *candidates.estimates(contrasts), weights[..., None, :]
+        df = None if method in ("mata-z", "bootstrap") else candidates.df_resid
+        if method in ("bootstrap", "bootstrap-t"):
+            return parametric_bootstrap(*mixture, df=df, level=level, draws=draws, rng=rng)
+        limits = {"wald": wald_interval, "mata": mata_interval, "mata-z": mata_interval}[method]
+        return limits(*mixture, df=df, level=level)
+
+
+def candidates(X, y, *, models=Subsets, sigma2=None, cov_type="classical", **options):
+    design = Design.of(X, y, **options)
+    basis, R = triangular(design)
+    if design.intercept:
+        # The centred columns are orthogonal to the intercept's, which is the first coordinate.
+        R = prepend(np.eye(design.p + 1)[0], prepend(0.0, R.mT).mT)
+    family = models if callable(models) else listed(models, design.p)
+    return Candidates(basis, R, family(R, int(design.intercept)), sigma2, cov_type)
+
+
+def average(X, y, *, criterion="mmae", l2_ratio=0.1, **options):
+    fitted = candidates(X, y, **options)
+    return fitted.average(fitted.weights(criterion, l2_ratio=l2_ratio))

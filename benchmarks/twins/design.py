@@ -1,0 +1,87 @@
+"""Centre, weight and scale the data."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import column, prepend, squares
+
+
+class Design:
+    """X (..., T, p) and y (..., T), centred and multiplied by the root of each row's weight."""
+
+    def __init__(self, X, y, *, intercept=True, scale=True, sample_weight=None):
+        if sample_weight is None:
+            weight = np.ones(X.shape[-2])
+        else:
+            weight = np.asarray(sample_weight, dtype=float)
+            if not weight.all():
+                X, y, weight = X[..., weight > 0, :], y[..., weight > 0], weight[weight > 0]
+        self.given = X, y
+        self.intercept, self.scaled = intercept, scale
+        self.weight, self.total_weight = weight, weight.sum()
+        self.T, self.p = X.shape[-2:]
+        self.x_mean, self.y_mean = np.zeros(self.p), 0.0
+        if intercept:
+            self.x_mean = weight @ X / self.total_weight
+            self.y_mean = y @ weight / self.total_weight
+            X, y = X - self.x_mean[..., None, :], y - column(self.y_mean)
+        if sample_weight is not None:
+            X, y = X * column(np.sqrt(weight)), y * np.sqrt(weight)
+        self.X, self.y = X, y
+
+    @classmethod
+    def of(cls, X, y, **options):
+        """Read the public layouts, in which responses on one design are the columns of y."""
+        X, y = np.asarray(X, dtype=float), np.asarray(y, dtype=float)
+        if X.ndim == 2 and y.ndim == 2:
+            y = y[:, 0] if y.shape[1] == 1 else y.T
+        return cls(X, y, **options)
+
+    def subset(self, rows):
+        X, y = self.given
+        weight = None if (self.weight == 1).all() else self.weight[rows]
+        return Design(
+            X[..., rows, :],
+            y[..., rows],
+            intercept=self.intercept,
+            scale=self.scaled,
+            sample_weight=weight,
+        )
+
+    @cached_property
+    def _cross_products(self):
+        return self.X.mT @ self.X
+
+    @cached_property
+    def scale(self):
+        """Each column's divisor: infinite for a constant one, whose coefficient is then 0."""
+        if not self.scaled:
+            return np.ones(self.p)
+        tall = self.p < self.T
+        sums = np.linalg.diagonal(self._cross_products) if tall else squares(self.X.mT)
+        spread = np.sqrt(sums / self.total_weight)
+        return np.where(spread > 1e-14 * np.abs(self.x_mean), spread, np.inf)
+
+    @cached_property
+    def working(self):
+        return self.X / self.scale[..., None, :]
+
+    @cached_property
+    def gram(self):
+        """X′X of the working columns, without forming them."""
+        return self._cross_products / (column(self.scale) * self.scale[..., None, :])
+
+    def params(self, coef):
+        if not self.intercept:
+            return coef
+        return prepend(self.y_mean - np.vecdot(self.x_mean, coef), coef)
+
+    def contrasts(self, rows):
+        """Return the contrasts of `params` that are the means at these rows."""
+        rows = np.asarray(rows, dtype=float)
+        return prepend(1.0, rows) if self.intercept else rows
+
+    def like_y(self, values):
+        """Lay out (..., rows) as the caller's y was."""
+        return values.T if self.X.ndim == 2 else values

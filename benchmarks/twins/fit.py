@@ -1,0 +1,57 @@
+"""What every fit derives from its basis, `params`, `cov` and `interval`."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import column, squares, times
+from .intervals import Interval, t_interval
+
+
+class Fit:
+    def __init__(self, basis, sigma2, cov_type):
+        self.basis, self.design, self.hc3 = basis, basis.design, cov_type == "hc3"
+        self.sigma2 = basis.sigma2 if sigma2 is None else sigma2
+
+    @property
+    def coef(self):
+        return self.params[..., self.design.intercept :]
+
+    @cached_property
+    def se(self):
+        return np.sqrt(np.linalg.diagonal(self.cov))
+
+    @property
+    def _coefficients(self):
+        return np.eye(self.design.p + self.design.intercept)
+
+    def predict(self, X):
+        return self.design.like_y(times(self.params, self.design.contrasts(X).mT))
+
+    def conf_int(self, **options):
+        return self.interval(self._coefficients, **options)
+
+    def mean_interval(self, X, **options):
+        limits = self.interval(self.design.contrasts(X), **options)
+        return Interval(*map(self.design.like_y, limits))
+
+    def prediction_interval(self, X, *, level=0.95):
+        estimate, variance = self._full_model(self.design.contrasts(X))
+        se = np.sqrt(variance + column(self.basis.sigma2))
+        limits = t_interval(estimate, se, self.basis.df_resid, level)
+        return Interval(*map(self.design.like_y, limits))
+
+    def _full_interval(self, contrasts, level):
+        estimate, variance = self._full_model(contrasts)
+        return t_interval(estimate, np.sqrt(variance), self.basis.df_resid, level)
+
+    def _full_model(self, contrasts):
+        loadings = contrasts @ self.basis.full_to_params
+        estimate = times(self.basis.full_z, loadings.mT)
+        return estimate, self._variance(loadings, self.basis.sigma2)
+
+    def _variance(self, loadings, sigma2):
+        """Return the variance of l′z for each row l of the loadings."""
+        if self.hc3:
+            return np.vecdot(loadings @ self.basis.full_hc3, loadings)
+        return squares(loadings) * column(sigma2)
