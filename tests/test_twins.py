@@ -35,6 +35,13 @@ def recursion(X, n, alpha):
     return matrix
 
 
+def geometric_grid(last):
+    grid = [1]
+    while grid[-1] < last:
+        grid.append(max(grid[-1] + 1, int(grid[-1] * 2**0.5)))
+    return np.array(grid)
+
+
 def quadratic_program(E, linear, diagonal):
     M = E.shape[1]
     constraints = np.column_stack([np.ones(M), np.eye(M)])
@@ -90,17 +97,49 @@ def test_ridge_loo_matches_refits(shape):
         ]
         return np.mean((b - np.vecdot(A, refits)) ** 2)
 
-    grid = [1]
-    while grid[-1] < 1e6:
-        grid.append(max(grid[-1] + 1, int(grid[-1] * 2**0.5)))
-    expected = min(100 * np.linalg.norm(Z, 2) ** 2 / np.array(grid), key=score)
+    expected = min(100 * np.linalg.norm(Z, 2) ** 2 / geometric_grid(1e6), key=score)
     assert_allclose(twins.ridge(X, y, sample_weight=w).penalty, expected)
 
 
-def test_discrepancy_stops_at_the_first_n_that_passes():
-    X, y, _ = sample()
-    fit = twins.iterate(X, y, n="discrepancy")
-    assert fit.rss <= len(y) * fit.sigma2 < twins.iterate(X, y, n=fit.n - 1).rss
+def test_rules_match_their_definitions_on_the_matrices():
+    X, y, w = sample()
+    Z, centred, _ = standardised(X, y, w)
+    T, singular = len(y), np.linalg.svdvals(Z)
+    alpha, full = 0.1 / singular[0] ** 2, sm.WLS(y, sm.add_constant(X), w).fit()
+    grid = geometric_grid(40 / (alpha * singular[-1] ** 2)) - 1
+    matrices = {n: twins.iteration_matrix(Z, n, alpha=alpha) for n in {*range(999), *grid}}
+
+    def residuals(n):
+        return centred - Z @ matrices[n] @ centred
+
+    def leverages(n):
+        return w / w.sum() + np.diag(Z @ matrices[n])
+
+    def stable(n):
+        changes = [matrices[later] - matrices[n] for later in grid[grid > n]]
+        return all(np.sum((D @ centred) ** 2) <= 4 * full.scale * np.sum(D**2) for D in changes)
+
+    target = np.sum(np.linalg.lstsq(Z, centred)[0] ** 2) - full.scale * np.sum(singular**-2)
+    scores = {
+        "loo": lambda n: np.sum((residuals(n) / (1 - leverages(n))) ** 2),
+        "gcv": lambda n: np.sum(residuals(n) ** 2) / (T - leverages(n).sum()) ** 2,
+        "cp": lambda n: np.sum(residuals(n) ** 2) + 2 * full.scale * leverages(n).sum(),
+    }
+    tests = {
+        "discrepancy": lambda n: np.sum(residuals(n) ** 2) <= T * full.scale,
+        "trace": stable,
+        "mcdonald-galarneau": lambda n: np.sum((matrices[n] @ centred) ** 2) >= target,
+    }
+    expected = {rule: min(grid, key=score) for rule, score in scores.items()}
+    expected |= {rule: next(filter(passes, range(999))) for rule, passes in tests.items()}
+    assert {rule: twins.iterate(X, y, n=rule, sample_weight=w).n for rule in expected} == expected
+
+
+@pytest.mark.parametrize("rule", ["loo", "gcv"])
+def test_wide_data_that_are_already_centred_get_the_same_n(rule):
+    X, y, _ = sample(12, 30)
+    Z, centred, _ = standardised(X, y, np.ones(12))
+    assert twins.iterate(Z, centred, n=rule, intercept=False).n == twins.iterate(X, y, n=rule).n
 
 
 def test_sparse_and_dense_cross_validation_agree():
@@ -115,6 +154,7 @@ def test_simplex_weights_match_quadprog_and_are_optimal_when_singular(count):
     E, linear = rng.normal(size=(count, 3, 12)), rng.uniform(size=(count, 12))
     expected = [quadratic_program(*problem) for problem in zip(E, linear, linear / 9, strict=True)]
     assert_allclose(twins.simplex_weights(E, linear, linear / 9), expected, atol=1e-10)
+    linear[::2] = 0  # the minimum is then often 0, and not unique
     weights = twins.simplex_weights(E, linear)
     gradient = (E.mT @ E @ weights[..., None])[..., 0] + linear
     assert weights.min() >= 0
@@ -146,6 +186,17 @@ def test_candidates_match_statsmodels(models):
     assert_allclose(fit.params, estimates @ fit.weights)
     assert_allclose(fit.cov, cov)
     assert_allclose(fit.se**2, np.diag(cov))
+
+
+def test_leverage_criteria_match_quadprog():
+    X, y, _ = sample()
+    fits = [sm.OLS(y, sm.add_constant(X)[:, :k]).fit() for k in range(1, 6)]
+    E = np.column_stack([fit.resid for fit in fits])
+    h = np.column_stack([fit.get_influence().hat_matrix_diag for fit in fits])
+    fitted, none = twins.candidates(X, y, models=twins.nested()), np.zeros(5)
+    robust_penalty = len(y) / fits[-1].df_resid * E[:, -1] ** 2 @ h
+    assert_allclose(fitted.weights("jma"), quadratic_program(E / (1 - h), none, none), atol=1e-10)
+    assert_allclose(fitted.weights("hrcp"), quadratic_program(E, robust_penalty, none), atol=1e-10)
 
 
 def test_mata_limits_have_their_tail_areas():

@@ -5,6 +5,7 @@ input is not checked, and `ols` and `candidates` need full column rank.
 """
 
 from .averaging import average, candidates, ic_weights, mmae_weights
+from .diagnostics import collinearity
 from .families import nested, subsets
 from .intervals import bootstrap_interval, mata_cdf, mata_interval, mata_pdf, wald_interval
 from .krylov import krylov
@@ -16,6 +17,7 @@ __all__ = [
     "average",
     "bootstrap_interval",
     "candidates",
+    "collinearity",
     "doubling",
     "ic_weights",
     "iterate",

@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import column, squares
 
-GAP = 1e-13
+GAP, ROUNDING = 1e-13, 4e-15
 
 
 def simplex_weights(residuals, linear, diagonal=0):
@@ -26,15 +26,22 @@ def simplex_weights(residuals, linear, diagonal=0):
     return np.reshape(list(map(_solve, points, linear, curvature)), shape)
 
 
+def _tolerance(level, mean_length, entering_length):
+    """Return the gap that counts as closed. Rounding sets it where the gradient cancels to 0."""
+    return GAP * abs(level) + ROUNDING * mean_length * (mean_length + entering_length)
+
+
 def _solve(points, linear, curvature):
-    support = np.argmin((squares(points) + curvature) / 2 + linear, keepdims=True)
+    lengths = np.sqrt(squares(points) + curvature)
+    support = np.argmin(lengths**2 / 2 + linear, keepdims=True)
     w, previous = np.ones(1), np.inf
     while True:
         gradient = points @ (w @ points[support]) + linear
         gradient[support] += curvature[support] * w
         level, entering = w @ gradient[support], gradient.argmin()
         objective = level + w @ linear[support]
-        optimal = level - gradient[entering] <= GAP * abs(level)
+        tolerance = _tolerance(level, w @ lengths[support], lengths[entering])
+        optimal = level - gradient[entering] <= tolerance
         if optimal or objective >= previous or entering in support:
             weights = np.zeros(len(linear))
             weights[support] = w / w.sum()
@@ -76,7 +83,9 @@ def _solve_together(hessian, linear):
         level, each = np.vecdot(w, gradient), np.arange(len(todo))
         objective = level + np.vecdot(w, linear)
         entering = np.where(settled, gradient.argmin(axis=1), entering)
-        optimal = level - gradient[each, entering] <= GAP * np.abs(level)
+        lengths = np.sqrt(np.linalg.diagonal(hessian))
+        tolerance = _tolerance(level, np.vecdot(w, lengths), lengths[each, entering])
+        optimal = level - gradient[each, entering] <= tolerance
         done = settled & (optimal | (objective >= previous) | support[each, entering])
         weights[todo[done]] = w[done]
         if done.all():

@@ -1,0 +1,6 @@
+"""The one table of cases that is checked, timed and published."""
+
+from .jobs import JOBS
+from .sweep import SWEEP
+
+CASES = {case.id: case for case in [*JOBS, *SWEEP]}
