@@ -1,1 +1,78 @@
+"""Linear regression for collinear predictors and uncertain models.
+
+`iterate` fits Trenkler's iteration estimator, and `average` a model average with confidence
+intervals. `studies`, `plots` and `sklearn` load on first use.
+"""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from . import datasets, kernels, theory
+from .averaging.candidates import Candidates, average, candidates
+from .averaging.fit import AverageFit
+from .averaging.models import nested, subsets
+from .comparison import compare
+from .data.compressed import Compressed
+from .data.reading import compress
+from .inference.interval import Interval
+from .inference.mixtures import bootstrap_interval, mata_cdf, mata_interval, mata_pdf, wald_interval
+from .inference.weights import ic_weights, mmae_weights, simplex_weights
+from .shrinkage.collinearity import Collinearity, collinearity
+from .shrinkage.iteration import IterationFit, iterate
+from .shrinkage.matrices import doubling, iteration_matrix
+from .shrinkage.matrix_free import MatrixFreeFit
+from .shrinkage.ols import OLSFit, ols
+from .shrinkage.path import Path
+from .shrinkage.ridge import RidgeFit, ridge
+from .support.tables import Table
+
+if TYPE_CHECKING:
+    from . import plots as plots
+    from . import sklearn as sklearn
+    from . import studies as studies
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "AverageFit",
+    "Candidates",
+    "Collinearity",
+    "Compressed",
+    "Interval",
+    "IterationFit",
+    "MatrixFreeFit",
+    "OLSFit",
+    "Path",
+    "RidgeFit",
+    "Table",
+    "average",
+    "bootstrap_interval",
+    "candidates",
+    "collinearity",
+    "compare",
+    "compress",
+    "datasets",
+    "doubling",
+    "ic_weights",
+    "iterate",
+    "iteration_matrix",
+    "kernels",
+    "mata_cdf",
+    "mata_interval",
+    "mata_pdf",
+    "mmae_weights",
+    "nested",
+    "ols",
+    "ridge",
+    "simplex_weights",
+    "subsets",
+    "theory",
+    "wald_interval",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("plots", "sklearn", "studies"):
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Model averaging: the candidates, the criteria that weigh them, and the average."""

@@ -1,0 +1,258 @@
+"""The result of averaging."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..inference.contrasts import Contrasts
+from ..inference.exact import Smoothers
+from ..inference.interval import Interval
+from ..kernels.arrays import Bools, Floats
+from ..kernels.layout import COUNT, RSS
+from ..kernels.subsets import sum_importance
+from ..results.compressed import InferentialFit, Limits
+from ..support import options
+from ..support.tables import Table
+from .criteria import INFORMATION, Weighing, information_penalty, log_likelihood
+from .forest import Forest
+from .moments import Conditional, Moments, moments_of
+from .published import MAX_DRAWS, PUBLISHED, published_limits
+
+if TYPE_CHECKING:
+    from .candidates import Candidates
+
+_METHODS = ("guided", "full", *PUBLISHED)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AverageFit(InferentialFit):
+    """The result of `average`.
+
+    `params` counts a coefficient that a candidate leaves out as 0, and `se` and `cov` include the
+    spread between the candidates.
+
+    Attributes
+    ----------
+    candidates : Candidates
+        The candidates' own fits.
+    """
+
+    _title = "Model average"
+
+    candidates: "Candidates"
+    _forest: Forest
+    _weighing: Weighing
+    _totals: Floats
+
+    @property
+    def criterion(self) -> str:
+        """The criterion that gave the weights, or "given"."""
+        return self._weighing.criterion
+
+    @property
+    def weights(self) -> Any:
+        """The candidates' weights, of shape (M,)."""
+        return self._schema.present(self._weighing.support.dense(self._forest.count))
+
+    @property
+    def models(self) -> Bools:
+        """Which terms each candidate holds, of shape (M, terms)."""
+        return self.candidates.models
+
+    @property
+    def term_names(self) -> tuple[str, ...]:
+        """The names that go with the columns of `models`, and with `importance`."""
+        return self._schema.terms
+
+    @property
+    def importance(self) -> Any:
+        """For each term, the total weight of the candidates that hold it."""
+        tree, (starts, candidates, weights) = self._forest.tree, self._weighing.support
+        importance = np.zeros((len(self._params), len(self.term_names)))
+        sum_importance(tree.table, starts, tree.nodes[candidates], weights, importance)
+        return self._schema.present(self._only_succeeded(importance))
+
+    @property
+    def conditional(self) -> Conditional:
+        """The `params` and `se` over only the candidates that hold each parameter."""
+        _, _, params, se = self._moments
+        return Conditional(self._schema.present(params), self._schema.present(se), self.param_names)
+
+    def conf_int(
+        self, *, level: float = 0.95, method: str = "guided", draws: int = 1000, rng: Any = None
+    ) -> Interval:
+        """Compute confidence intervals for `params`.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level.
+        method : str, default "guided"
+            "guided" and "full" are exact under normal errors. The published "wald", "mata",
+            "mata-z", "bootstrap" and "bootstrap-t" can cover far less often than their level.
+        draws : int, default 1000
+            The bootstrap's draws for each weighted candidate.
+        rng : int or numpy.random.Generator, optional
+            The bootstrap's seed or generator.
+
+        Returns
+        -------
+        Interval
+        """
+        return self._parameter_interval(level, *self._method(method, draws, rng))
+
+    def mean_interval(
+        self,
+        X: Any,
+        *,
+        level: float = 0.95,
+        method: str = "guided",
+        draws: int = 1000,
+        rng: Any = None,
+    ) -> Interval:
+        """Compute confidence intervals for the mean at new rows.
+
+        Parameters
+        ----------
+        X : array_like, frame or mapping
+            As for `predict`.
+        level, method, draws, rng
+            As for `conf_int`.
+
+        Returns
+        -------
+        Interval
+            Laid out as `predict` is.
+        """
+        return self._row_interval(X, level, *self._method(method, draws, rng))
+
+    def interval(
+        self,
+        c: Any,
+        *,
+        level: float = 0.95,
+        method: str = "guided",
+        draws: int = 1000,
+        rng: Any = None,
+    ) -> Interval:
+        """Compute a confidence interval for c′`params`.
+
+        Parameters
+        ----------
+        c : array_like of shape (parameters,) or (n, parameters), or mapping
+            One contrast or several. A mapping gives weights by name, 0 for the rest. Separate
+            problems also take (R, n, parameters).
+        level, method, draws, rng
+            As for `conf_int`.
+
+        Returns
+        -------
+        Interval
+        """
+        return self._contrast_interval(c, level, *self._method(method, draws, rng))
+
+    def top(self, k: int = 10) -> Table:
+        """List the leading candidates, by weight and then by their own criterion value.
+
+        For a batch, list them by their mean weight.
+
+        Parameters
+        ----------
+        k : int, default 10
+            How many to list.
+
+        Returns
+        -------
+        Table
+            With the columns terms, k, value, delta and weight. Under "mmae" and "mma" the value is
+            RSS + 2σ²k; under "hrcp" its robust form; under "jma" the leave-one-out RSS; and for
+            given weights the RSS.
+        """
+        count, support = min(options.whole("k", k, 1), self._forest.count), self._weighing.support
+        weights = np.bincount(support.candidates, support.weights, self._forest.count)
+        weights = weights / max(np.count_nonzero(self._succeeded), 1)
+        single = self._schema.layout == "single"
+        values = self._values() if single else np.zeros(weights.size)
+        positive = np.count_nonzero(weights)
+        keys = -weights if positive >= count else np.where(weights > 0, -np.inf, values)
+        best = np.argpartition(keys, count - 1)[:count]
+        best = best[np.lexsort((best, values[best], -weights[best]))]
+        names, empty = (
+            np.array(self.term_names, object),
+            "(intercept only)" if self._schema.intercept else "(empty)",
+        )
+        columns: dict[str, Any] = {
+            "terms": [" + ".join(names[held]) or empty for held in self._forest.tree.models(best)]
+        }
+        if single:
+            with np.errstate(invalid="ignore"):
+                delta = np.where(values[best] == values.min(), 0.0, values[best] - values.min())
+            columns |= {"k": self.candidates.k[best], "value": values[best], "delta": delta}
+        return Table(columns | {"weight": weights[best]}, f"Leading candidates ({self.criterion})")
+
+    def _values(self) -> Floats:
+        """Return each candidate's own criterion value, infinite if it is barred."""
+        data, (_, rss, _, priced) = self._data, self.candidates._fitted
+        if self.criterion in INFORMATION:
+            penalty = information_penalty(self.criterion, priced, data.facts[:, COUNT, None])
+            with np.errstate(invalid="ignore"):
+                values = penalty - 2 * log_likelihood(self._forest, rss, 0, 1)
+        else:
+            values = rss if self._weighing.values is None else self._weighing.values
+            if self.criterion in ("mmae", "mma"):
+                values = rss + 2 * data.unit_variance(self._given_sigma2) * priced
+            values = data.to_user_squares(values)
+        return np.where(np.isnan(values[0]), np.inf, values[0])
+
+    def _method(self, method: str, draws: int, rng: Any) -> tuple[str, Limits]:
+        method, draws = (
+            options.choice("method", method, _METHODS),
+            options.whole("draws", draws, 2, MAX_DRAWS),
+        )
+        if method in PUBLISHED:
+            return method, functools.partial(
+                published_limits, self._forest, self._weighing.support, method, draws, rng
+            )
+        return method, self._guided if method == "guided" else self._full
+
+    def _for_parameters(
+        self, compute: Callable[[Contrasts], Floats], estimable_only: bool
+    ) -> Floats:
+        values, unused = super()._for_parameters(compute, estimable_only), self._forest.tree.unused
+        if unused is not None:  # every candidate has these at exactly 0
+            values[:2, :, -self._schema.p :][:, :, unused] = 0.0
+        return values
+
+    def _smoothers(self) -> Smoothers:
+        return self._forest.smoothers()
+
+    def _unit_rss_and_edf(self) -> tuple[Floats, Floats]:
+        return self._totals[:, 0] + self._data.response(RSS), self._totals[
+            :, 1
+        ] + self._schema.intercept
+
+    @functools.cached_property
+    def _moments(self) -> Moments:
+        return moments_of(self._forest, self._weighing.support, False)
+
+    def _covariance(self, whole: bool) -> tuple[Floats, Floats]:
+        return (moments_of(self._forest, self._weighing.support, True) if whole else self._moments)[
+            :2
+        ]
+
+    def _settings(self) -> dict[str, Any]:
+        ratio = self._weighing.l2_ratio
+        return {"candidates": self._forest.count, "criterion": self.criterion} | (
+            {} if ratio is None else {"l2_ratio": ratio}
+        )
+
+    def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
+        columns, notes = super()._columns(level)
+        importance = np.repeat(self.importance, np.diff(self._schema.term_starts))
+        return columns | {"importance": np.r_[[1.0] * self._schema.intercept, importance]}, notes
+
+    def _details(self) -> tuple[Table, ...]:
+        return (self.top(min(5, self._weighing.support.weights.size)),)

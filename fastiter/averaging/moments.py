@@ -1,0 +1,93 @@
+"""The unconditional and conditional moments of an average."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..inference.contrasts import express, parameter_contrasts
+from ..kernels.arrays import Floats
+from ..kernels.estimates import HELD_MEAN, HELD_SQUARES, HELD_WEIGHT, SQUARES, sum_moments
+from ..support.tables import Table, Tabular
+from ..support.workers import in_blocks
+from .forest import Forest, Support
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Conditional(Tabular):
+    """Each parameter averaged over only the candidates that hold it; NaN if those have no weight.
+
+    Attributes
+    ----------
+    params, se : ndarray
+        The averages and their standard errors.
+    param_names : tuple of str
+        Their names.
+    """
+
+    params: Floats
+    se: Floats
+    param_names: tuple[str, ...]
+
+    def _table(self) -> Table:
+        count, size = self.params.size // len(self.param_names), len(self.param_names)
+        columns: dict[str, Any] = (
+            {"replication": np.repeat(np.arange(count), size)} if self.params.ndim > 1 else {}
+        )
+        columns |= {
+            "parameter": self.param_names * count,
+            "estimate": self.params.ravel(),
+            "se": self.se.ravel(),
+        }
+        return Table(
+            columns, "Conditional average", index="parameter" if self.params.ndim == 1 else None
+        )
+
+
+class Moments(NamedTuple):
+    """In the user's units, with a leading axis of replications."""
+
+    se: Floats
+    cov: Floats
+    conditional_params: Floats
+    conditional_se: Floats
+
+
+def moments_of(forest: Forest, support: Support, whole: bool) -> Moments:
+    """Sum w (V + δδ′) over the weighted candidates; `cov` is empty unless `whole`."""
+    data, schema = forest.data, forest.data.schema
+    count, n = data.replications, schema.p + schema.intercept
+    se, held_params, held_se = np.empty((3, count, n))
+    cov = np.empty((count, n * whole, n * whole))
+    contrasts, omega = parameter_contrasts(schema.p, schema.intercept), forest.omega()
+
+    def task(first: int, last: int) -> None:
+        own, tile = slice(first, last), express(forest.basis, contrasts, first, last, slice(None))
+        starts, candidates, weights = support.span(first, last)
+        sums, size = np.empty((last - first, 5, n)), tile.size
+        sum_moments(
+            *forest.walk(forest.tree.nodes[candidates]),
+            data.z,
+            first,
+            starts,
+            weights,
+            tile.unit,
+            omega,
+            sums,
+            cov[own],
+        )
+        if forest.tree.unused is not None:  # left out, which is not the same as constant
+            size[:, -schema.p :][:, forest.tree.unused] = 0.0
+        size[starts[1:] == starts[:-1]] = np.nan
+        held = np.where(sums[:, HELD_WEIGHT] > 0, sums[:, HELD_WEIGHT], np.nan)
+        se[own], held_se[own] = (
+            size * np.sqrt(sums[:, SQUARES]),
+            size * np.sqrt(sums[:, HELD_SQUARES] / held),
+        )
+        held_params[own] = tile.to_user(sums[:, HELD_MEAN]) + 0 * held
+        if whole:
+            with np.errstate(over="ignore"):
+                cov[own] *= size[:, :, None] * size[:, None, :]
+
+    in_blocks(task, count, 1000 + support.weights.size / count * n * (20 + n), forest.workers)
+    return Moments(se, cov, held_params, held_se)

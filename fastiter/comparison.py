@@ -1,0 +1,107 @@
+"""Least squares, ridge, the iteration estimator and the model average, side by side."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .averaging.candidates import average
+from .data.reading import compressed, need_rows, read
+from .data.rows import Rows
+from .inference.sandwich import is_robust
+from .kernels.layout import COUNT, NORM, RANK, WEIGHT
+from .results.fit import Fit
+from .shrinkage.iteration import iterate
+from .shrinkage.ols import ols
+from .shrinkage.ridge import ridge
+from .support import options
+from .support.tables import Table
+from .support.workers import check_workers
+
+# Past this many terms, all subsets in every fold would dwarf the rest of the comparison.
+_AVERAGED_TERMS = 16
+
+
+def compare(
+    X: Any,
+    y: Any = None,
+    *,
+    folds: int = 10,
+    rng: Any = 0,
+    data: Any = None,
+    intercept: bool = True,
+    sample_weight: Any = None,
+    missing: str = "raise",
+    cov_type: str = "classical",
+    workers: int = -1,
+) -> Table:
+    """Cross-validate `ols`, `ridge`, `iterate` and `average`, each with its defaults.
+
+    All tuning happens inside the folds. The average takes part if there are at most 16 terms and
+    its full model has residual degrees of freedom in every fold.
+
+    Parameters
+    ----------
+    X, y, data, intercept, sample_weight, missing, cov_type, workers
+        As for `ols`, with one response and its rows.
+    folds : int, default 10
+        The number of folds; one for each row if there are fewer rows.
+    rng : int or numpy.random.Generator, default 0
+        Shuffles the rows into folds.
+
+    Returns
+    -------
+    Table
+        For each method: `cv_mse`, the mean weighted squared error on held-out rows, and `cv_se`,
+        its standard error over those rows; then, on all the data, `edf`, the `length` of the
+        standardised coefficients, and the `seconds` that the fit took.
+    """
+    workers, folds = check_workers(workers), options.whole("folds", folds, 2)
+    is_robust(cov_type)  # it changes no prediction
+    source = read(X, y, data, intercept, sample_weight, missing)
+    rows = need_rows(source if isinstance(source, Rows) else None, "compare")
+    if rows.schema.layout != "single":
+        raise ValueError("compare takes one response; for a batch use fastiter.studies.risk")
+    whole, _ = compressed(rows, workers)
+    count, schema = int(whole.facts[0, COUNT]), rows.schema
+    if count < 3:
+        raise ValueError(f"compare needs at least 3 rows, not {count}")
+    folds = min(folds, count)
+    labels = rows.folds(folds, np.random.default_rng(rng))
+    methods: dict[str, Callable[..., Fit]] = {"ols": ols, "ridge": ridge, "iterate": iterate}
+    notes = [f"{folds}-fold cross-validation of {count:,} rows, with all tuning inside the folds"]
+    if len(schema.terms) > _AVERAGED_TERMS:
+        notes.append(f"The average is left out: it is compared on at most {_AVERAGED_TERMS} terms")
+    elif count - math.ceil(count / folds) <= whole.facts[0, RANK] + schema.intercept:
+        notes.append("The average is left out: the folds have too few rows for its full model")
+    else:
+        methods["average"] = average
+
+    errors = np.zeros((len(methods), labels.shape[1]))
+    fits, seconds = [], []
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X lacks full rank")
+        for fold in range(folds):
+            train, held = rows.only(labels != fold), np.flatnonzero(labels[0] == fold)
+            test = rows.take(held)
+            for own, method in zip(errors, methods.values(), strict=True):
+                own[held] = test.Y[0, :, 0] - method(train, workers=workers)._predict(test.X)[0]
+        for method in methods.values():
+            start = time.perf_counter()
+            fits.append(method(rows, workers=workers))
+            seconds.append(time.perf_counter() - start)
+    squares = (errors * (rows.roots if rows.roots.size else 1.0))[:, labels[0] >= 0] ** 2
+    deviations = whole.columns[0, NORM, :-1] / math.sqrt(whole.facts[0, WEIGHT])
+    unit = squares.max() or 1.0
+    columns = {
+        "method": list(methods),
+        "cv_mse": squares.mean(axis=1),
+        "cv_se": (squares / unit).std(axis=1, ddof=1) * unit / math.sqrt(count),
+        "edf": [fit.edf for fit in fits],
+        "length": [float(np.linalg.norm(fit.coef * deviations)) for fit in fits],
+        "seconds": seconds,
+    }
+    return Table(columns, "Comparison of estimators", notes, "method")

@@ -1,0 +1,1 @@
+"""From what the user brings to a checked design and its compression."""

@@ -1,0 +1,258 @@
+"""The compression that every estimator works from, and how two of them merge."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..kernels import layout
+from ..kernels.arrays import Bools, Floats
+from ..kernels.compression import compress_designs
+from ..kernels.layout import COUNT, FIXED, NORM, OFFSET, ORIGIN, RANK, RSS, WEIGHT
+from ..kernels.rank import compress_wide_designs, reveal_ranks
+from ..support.options import listing
+from ..support.workers import in_blocks
+from .rows import UNWEIGHTED, Rows, not_finite_error
+from .schema import Schema
+
+_NO_LEVELS = np.empty((1, 0))
+NO_BASIS = np.empty((1, 0, 0))
+
+
+class _NotFiniteError(Exception):
+    """The kernels saw a value that is not finite; the caller knows the rows and can say which."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Compressed:
+    """A data set reduced to its means and a p × p factor. `fastiter.compress` makes one.
+
+    Pass it to a fit in place of X and y. `a + b` is the compression of the rows of both, and
+    `sum(parts)` works too.
+    """
+
+    # The arrays are those of kernels.layout, each with a leading axis of designs. Wide data keep
+    # their singular values in place of a factor, and their square basis U′.
+    schema: Schema
+    triangle: Floats | None
+    inverse: Floats
+    z: Floats
+    columns: Floats
+    facts: Floats
+    basis: Floats
+    singular: Floats | None = None
+    log_weight: Any = 0.0
+
+    @property
+    def nobs(self) -> Any:
+        """The number of rows of positive weight."""
+        return self.schema.present(self.spread(self.facts[:, COUNT]).astype(np.int64))
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The columns' names."""
+        return self.schema.names
+
+    def __add__(self, other: object) -> "Compressed":
+        if not isinstance(other, Compressed):
+            return self if isinstance(other, int) and other == 0 else NotImplemented
+        _check_alike(self, other)
+        return merge([self, other])
+
+    __radd__ = __add__
+
+    def __repr__(self) -> str:
+        return f"Compressed(nobs={self.facts[0, COUNT]:.0f}, columns={self.schema.p})"
+
+    @functools.cached_property
+    def factor(self) -> Floats:
+        """The unit columns in the basis, (D, h, p)."""
+        if self.singular is None:
+            assert self.triangle is not None
+            return self.triangle
+        return self.inverse * self.singular[:, :, None] ** 2
+
+    @property
+    def replications(self) -> int:
+        """The number of responses over all designs."""
+        return int(self.z.shape[0] * self.z.shape[1])
+
+    def designs(self, first: int, last: int) -> slice:
+        """Return the designs that a span of replications uses."""
+        return slice(first // self.z.shape[1], (last - 1) // self.z.shape[1] + 1)
+
+    def spread(self, values: Any) -> Any:
+        """Repeat each design's values for each of its responses."""
+        return values if self.z.shape[1] == 1 else np.repeat(values, self.z.shape[1], axis=0)
+
+    def response(self, row: int) -> Floats:
+        """Return a row of `columns` for each replication's response."""
+        return self.columns[:, row, self.schema.p :].ravel()
+
+    @functools.cached_property
+    def df(self) -> Floats:
+        """Each replication's residual degrees of freedom under least squares."""
+        spare: Floats = self.spread(
+            self.facts[:, COUNT] - self.facts[:, RANK] - self.facts[:, FIXED]
+        )
+        return spare
+
+    @functools.cached_property
+    def variance(self) -> Floats:
+        """Each replication's estimate of σ² for its unit response; NaN with no df."""
+        return self.response(RSS) / np.where(self.df > 0, self.df, np.nan)
+
+    def unit_variance(self, sigma2: float | None) -> Floats:
+        """Return the user's σ², or else its estimate, for each unit response."""
+        if sigma2 is None:
+            return self.variance
+        return (np.sqrt(sigma2) * self.response(layout.SCALE)) ** 2
+
+    def user_variance(self, sigma2: float | None) -> Floats:
+        """Return the user's σ², or else its estimate, in the user's units."""
+        if sigma2 is None:
+            return self.to_user_squares(self.variance)
+        return np.full(self.replications, sigma2)
+
+    def to_user_squares(self, squares: Floats) -> Floats:
+        """Convert sums of squares of the unit responses, with replications on the first axis."""
+        norms = self.response(NORM).reshape(-1, *[1] * (squares.ndim - 1))
+        with np.errstate(over="ignore"):
+            return squares * norms * norms
+
+    def lacks_df(self, need: str, remedy: str = "") -> ValueError:
+        """Return the error for something that needs residual degrees of freedom."""
+        rows, size = int(self.facts[0, COUNT]), self.schema.p + self.schema.intercept
+        return ValueError(
+            f"{need} needs residual degrees of freedom to estimate the error variance, but the "
+            f"full model has {size:,} coefficients for {rows:,} rows{remedy}"
+        )
+
+    @functools.cached_property
+    def deficient(self) -> Bools:
+        """For each design, whether its columns that vary lack full rank."""
+        varying = np.count_nonzero(self.columns[:, NORM, : self.schema.p], axis=1)
+        lacking: Bools = self.facts[:, RANK] < varying
+        return lacking
+
+    def restricted(self, used: Bools) -> "Compressed":
+        """Return the compression with the other columns set aside, as if they were constant."""
+        columns = self.columns.copy()
+        columns[:, NORM, : self.schema.p] *= used
+        columns[:, [ORIGIN, OFFSET], : self.schema.p] *= used
+        return merge([dataclasses.replace(self, columns=columns)])
+
+
+def _check_alike(a: Compressed, b: Compressed) -> None:
+    first, second = a.schema, b.schema
+    if first.names != second.names:
+        difference = f"columns: {listing(first.names)} against {listing(second.names)}"
+    elif first.intercept != second.intercept:
+        difference = "intercept option"
+    elif first.layout != second.layout or a.z.shape[:2] != b.z.shape[:2]:
+        difference = "numbers of responses"
+    elif first.encoding and second.encoding and first.encoding.state != second.encoding.state:
+        difference = (
+            "formula's categories or stateful transforms; fix these for all chunks, "
+            "as with C(group, levels=[...])"
+        )
+    else:
+        return
+    raise ValueError(f"these compressions cannot merge, because they differ in their {difference}")
+
+
+def _factorise(
+    X: Floats,
+    Y: Floats,
+    roots: Floats,
+    intercept: bool,
+    levels: Floats,
+    schema: Schema,
+    workers: int,
+) -> Compressed:
+    (designs, count, p), responses = X.shape, Y.shape[2]
+    h = min(count, p)
+    inverse, z = np.empty((designs, h, p)), np.empty((designs, responses, h))
+    columns = np.empty((designs, layout.COLUMN_ROWS, p + responses))
+    facts, cost = np.empty((designs, layout.FACTS)), 700 + count * (p + responses) * (1 + h / 40)
+    inputs, outputs = (X, Y, roots, intercept, levels), (inverse, z, columns, facts)
+    if count > p:
+        triangle, singular = np.empty((designs, p, p)), None
+        basis = NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
+        status = max(
+            in_blocks(compress_designs, designs, cost, workers, *inputs, triangle, *outputs)
+        )
+        if status == layout.RANK_UNKNOWN:
+            status = max(in_blocks(reveal_ranks, designs, 100 * p * p, workers, triangle, *outputs))
+    else:
+        triangle, singular, basis = None, np.empty((designs, h)), np.empty((designs, h, h))
+
+        def task(first: int, last: int) -> int:
+            # NumPy asks the system for large pages, which Numba's allocator does not.
+            block = np.empty(((p + responses + 4) // 4 * 4, (count + 7) // 8 * 8))
+            return compress_wide_designs(first, last, *inputs, block, singular, basis, *outputs)
+
+        status = max(in_blocks(task, designs, cost + 60 * h * h, workers))
+    if status == layout.NOT_FINITE:
+        raise _NotFiniteError
+    if status == layout.NOT_CONVERGED:
+        raise np.linalg.LinAlgError("the singular value decomposition of X did not converge")
+    log_weight = 2 * np.log(roots + (roots == 0)).sum(axis=1) if roots.size else 0.0
+    return Compressed(schema, triangle, inverse, z, columns, facts, basis, singular, log_weight)
+
+
+def merge(parts: Sequence[Compressed]) -> Compressed:
+    """Compress the parts' factors stacked, with a row for each mean and one for the residuals."""
+    schema, p = parts[0].schema, parts[0].schema.p
+    columns, facts = np.stack([a.columns for a in parts]), np.stack([a.facts for a in parts])
+    weights = np.where(facts[:, :, COUNT] > 0, facts[:, :, WEIGHT], 0.0)[:, :, None]
+    weight = weights.sum(axis=0)
+    weight[weight == 0] = 1.0
+    origin = np.take_along_axis(columns[:, :, ORIGIN], weights.argmax(axis=0)[None], axis=0)[0]
+    offsets = (columns[:, :, ORIGIN] - origin) + columns[:, :, OFFSET]
+    offset = (offsets * (weights / weight)).sum(axis=0)
+
+    residual = np.hypot.reduce(np.sqrt(columns[:, :, RSS]) * columns[:, :, NORM], axis=0)
+    blocks = [(np.sqrt(weights) * (offsets - offset)).swapaxes(0, 1), residual[:, None]]
+    for part in parts:
+        unit = np.concatenate([part.factor, part.z.swapaxes(1, 2)], axis=2)
+        blocks.append(unit * part.columns[:, NORM, None])
+    stack = np.concatenate(blocks, axis=1)
+    needed = stack.any(axis=(0, 2))
+    needed[0] = True
+    stack = stack if needed.all() else stack[:, needed]
+
+    levels = np.abs(origin + offset) * np.sqrt(weight)
+    merged = _factorise(stack[:, :, :p], stack[:, :, p:], UNWEIGHTED, False, levels, schema, 1)
+    merged.columns[:, ORIGIN], merged.columns[:, OFFSET] = origin, offset
+    merged.facts[:, COUNT], merged.facts[:, WEIGHT] = facts[:, :, COUNT].sum(axis=0), weight[:, 0]
+    merged.facts[:, FIXED] = schema.intercept
+    if dropped := sum(part.schema.dropped for part in parts):
+        schema = dataclasses.replace(schema, dropped=dropped)
+    return dataclasses.replace(
+        merged,
+        schema=schema,
+        basis=np.empty((len(origin), 0, 0)),
+        log_weight=sum(part.log_weight for part in parts),
+    )
+
+
+def compress_rows(rows: Rows, workers: int) -> Compressed:
+    """Compress checked rows, slab by slab if they are many."""
+    schema, slabs = rows.schema, rows.slabs()
+    try:
+        if len(slabs) == 1:
+            X, Y, roots = rows.slab(*slabs[0])
+            return _factorise(X, Y, roots, schema.intercept, _NO_LEVELS, schema, workers)
+        total: list[Compressed] = []
+        for group in rows.map_slabs(
+            lambda span: _factorise(*rows.slab(*span), schema.intercept, _NO_LEVELS, schema, 1),
+            workers,
+        ):
+            total = [merge(total + group)]
+        return dataclasses.replace(total[0], schema=schema)
+    except _NotFiniteError:
+        raise not_finite_error(rows) from None

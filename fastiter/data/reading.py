@@ -1,0 +1,249 @@
+"""The one way in for data: arrays, frames, sparse matrices, formulas and compressions."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from ..kernels.arrays import Floats
+from ..support import options
+from ..support.workers import check_workers
+from .compressed import Compressed, compress_rows
+from .formulas import encode
+from .numbers import (
+    FLOAT,
+    as_csr,
+    as_floats,
+    as_numbers,
+    check_aligned,
+    is_sparse,
+    is_table,
+    library,
+    pandas_indexes,
+    table_labels,
+    table_to_matrix,
+)
+from .rows import UNWEIGHTED, Rows
+from .schema import Layout, Schema, plain_schema
+
+
+def read_matrix(X: Any) -> tuple[Any, tuple[str, ...] | None]:
+    """Return X as a real array of two or three axes or a CSR matrix, and its columns' names."""
+    names = None
+    if is_sparse(X):
+        X = as_csr(X)
+    elif is_table(X):
+        X, names = table_to_matrix(X, "X")
+    else:
+        name = getattr(X, "name", None) if library(X) else None
+        names = None if name in (None, "") else (str(name),)
+        X = as_numbers(X, f"column {name!r} of X" if names else "X")
+        X = X[:, None] if X.ndim == 1 else X
+    if X.ndim not in (2, 3):
+        raise ValueError(
+            f"X must have shape (rows, columns) or (replications, rows, columns), not {X.shape}"
+        )
+    if 0 in X.shape:
+        raise ValueError(f"X has no {'rows' if X.shape[-1] else 'columns'}: its shape is {X.shape}")
+    return X, names
+
+
+def _read_response(y: Any, shape: tuple[int, ...]) -> tuple[Floats, Layout]:
+    if y is None:
+        raise TypeError("y is missing: pass X and y, a formula and a frame, or one Compressed")
+    y = as_floats(y.toarray() if is_sparse(y) else y, "y")
+    if len(shape) == 3:
+        if y.shape not in (shape[:2], (*shape[:2], 1)):
+            raise ValueError(
+                f"y has shape {y.shape}, but must have shape {shape[:2]} for X of shape {shape}"
+            )
+        return y.reshape(*shape[:2], 1), "separate"
+    if y.ndim not in (1, 2) or len(y) != shape[0] or not y.size:
+        raise ValueError(
+            f"y has shape {y.shape}, but X has {shape[0]} rows, so y must have shape "
+            f"({shape[0]},) or ({shape[0]}, responses)"
+        )
+    Y = y.reshape(1, len(y), -1)
+    return Y, "single" if Y.shape[2] == 1 else "shared"
+
+
+def _read_weights(sample_weight: Any, shape: tuple[int, ...], droppable: bool) -> Floats:
+    """Return the roots of the weights; `shape` is that of X without its columns."""
+    if sample_weight is None:
+        return UNWEIGHTED
+    weights = as_floats(sample_weight, "sample_weight")
+    if weights.shape not in (shape, shape[-1:], (*shape, 1)):
+        allowed = " or ".join(map(str, dict.fromkeys([shape[-1:], shape])))
+        raise ValueError(f"sample_weight has shape {weights.shape}, but must have shape {allowed}")
+    weights = weights.reshape(-1, shape[-1])
+    valid = ((weights >= 0) & (weights < np.inf)) | (droppable and np.isnan(weights))
+    if not valid.all():
+        design, row = np.argwhere(~valid)[0]
+        raise ValueError(
+            f"sample_weight is {weights[design, row]} in row {row}; weights must be finite and 0 or more"
+        )
+    if not (weights > 0).any(axis=1).all():
+        raise ValueError("sample_weight is zero in every row; at least one weight must be positive")
+    return np.sqrt(weights, order="C")
+
+
+def _drop_missing(rows: Rows) -> Rows:
+    if rows.schema.layout != "single":
+        raise ValueError('missing="drop" is for single fits; in a batch every value must be finite')
+    X = rows.X
+    incomplete = np.isnan(rows.Y[0, :, 0])
+    if rows.sparse:
+        incomplete[
+            np.searchsorted(X.indptr, np.flatnonzero(np.isnan(X.data)), side="right") - 1
+        ] = True
+    else:
+        incomplete |= np.isnan(X[0].min(axis=1))
+    if rows.roots.size:
+        incomplete |= np.isnan(rows.roots[0])
+    if not incomplete.any():
+        return rows
+    rows = rows.take(np.flatnonzero(~incomplete))
+    if incomplete.all() or (rows.roots.size and not rows.roots.any()):
+        raise ValueError("no rows are left after dropping those with missing values")
+    dropped = rows.schema.dropped + int(incomplete.sum())
+    return rows._replace(schema=dataclasses.replace(rows.schema, dropped=dropped))
+
+
+def _read_formula(
+    formula: str, frame: Any, intercept: bool, sample_weight: Any, drop: bool
+) -> Rows:
+    if not is_table(frame):
+        raise TypeError(
+            f"a formula needs a frame or a mapping of columns, not {type(frame).__name__}"
+        )
+    check_aligned(pandas_indexes(frame, "data") + pandas_indexes(sample_weight, "sample_weight"))
+    count = max((len(frame[label]) for label in table_labels(frame)[:1]), default=0)
+    roots = _read_weights(sample_weight, (count,), drop)
+    X, y, encoding, used = encode(
+        formula, frame, intercept, drop, roots[0] > 0 if roots.size else None
+    )
+    Y, layout = _read_response(y, X.shape)
+    dropped = count - len(X) - int(np.count_nonzero(roots == 0))
+    schema = Schema(X.shape[1], encoding.intercept, layout, encoding.names, encoding, dropped)
+    return Rows(X[None], Y, roots[:, used] if roots.size else roots, schema, np.flatnonzero(used))
+
+
+def read_rows(
+    X: Any, y: Any, data: Any, intercept: object, sample_weight: Any, missing: object
+) -> Rows:
+    """Check the data arguments of a fit. Values that are not finite are found while compressing."""
+    intercept = options.flag("intercept", intercept)
+    drop = options.choice("missing", missing, ("raise", "drop")) == "drop"
+    if (
+        type(X) is type(y) is np.ndarray
+        and X.dtype is y.dtype is FLOAT
+        and X.ndim == 2
+        and X.shape[:1] == y.shape
+        and X.size
+        and sample_weight is data is None
+        and not drop
+    ):  # the case that simulations repeat
+        return Rows(
+            X[None], y[None, :, None], UNWEIGHTED, plain_schema(X.shape[1], intercept, "single")
+        )
+
+    if isinstance(X, str):
+        if y is not None and data is not None:
+            raise TypeError("a formula takes its frame either as the second argument or as data=")
+        rows = _read_formula(X, data if y is None else y, intercept, sample_weight, drop)
+    elif data is not None:
+        raise TypeError("data= goes with a formula; with X and y, leave it out")
+    else:
+        arguments = {"X": X, "y": y, "sample_weight": sample_weight}
+        check_aligned(
+            [pair for label, value in arguments.items() for pair in pandas_indexes(value, label)]
+        )
+        X, names = read_matrix(X)
+        Y, layout = _read_response(y, X.shape)
+        roots, p = _read_weights(sample_weight, X.shape[:-1], drop), X.shape[-1]
+        schema = plain_schema(p, intercept, layout, names)
+        rows = Rows(X[None] if isinstance(X, np.ndarray) and X.ndim == 2 else X, Y, roots, schema)
+    return _drop_missing(rows) if drop else rows
+
+
+def read_design(X: Any, intercept: object) -> Rows:
+    """Check one X that comes without a response, and give it a response of zeros."""
+    X, names = read_matrix(X)
+    if X.ndim != 2:
+        raise ValueError(f"X must have shape (rows, columns), not {X.shape}")
+    schema = Schema(X.shape[1], options.flag("intercept", intercept), "single", names)
+    return Rows(
+        X[None] if isinstance(X, np.ndarray) else X,
+        np.zeros((1, X.shape[0], 1)),
+        UNWEIGHTED,
+        schema,
+    )
+
+
+def read(
+    X: Any, y: Any, data: Any, intercept: object, sample_weight: Any, missing: object
+) -> Rows | Compressed:
+    """Check the data arguments of a fit that also accepts a compression, or checked rows."""
+    if not isinstance(X, Compressed):
+        return X if type(X) is Rows else read_rows(X, y, data, intercept, sample_weight, missing)
+    options.choice("missing", missing, ("raise", "drop"))
+    if y is not None or data is not None or sample_weight is not None:
+        raise TypeError("a Compressed already holds y and the weights; pass it alone")
+    if X.schema.intercept and not options.flag("intercept", intercept):
+        raise ValueError(
+            "these data were compressed with an intercept; pass intercept=False to compress"
+        )
+    return X
+
+
+# Past this a sparse X is only for the solvers that work on its rows.
+SPARSE_COLUMN_LIMIT = 5000
+
+
+def compressed(source: Rows | Compressed, workers: int) -> tuple[Compressed, Rows | None]:
+    """Return the compression, and the rows if they are at hand."""
+    if isinstance(source, Compressed):
+        return source, None
+    p = source.schema.p
+    if p > SPARSE_COLUMN_LIMIT and source.sparse:
+        raise ValueError(
+            f"a sparse X of {p:,} columns is too wide to compress (the limit is "
+            f'{SPARSE_COLUMN_LIMIT:,}); use iterate with solver="krylov"'
+        )
+    return compress_rows(source, workers), source
+
+
+def need_rows(rows: Rows | None, need: str, remedy: str = "") -> Rows:
+    """Return the rows, or say that compressed data lack them."""
+    if rows is None:
+        raise ValueError(f"{need} needs the rows, which compressed data no longer hold{remedy}")
+    return rows
+
+
+def compress(
+    X: Any,
+    y: Any = None,
+    *,
+    data: Any = None,
+    intercept: bool = True,
+    sample_weight: Any = None,
+    missing: str = "raise",
+    workers: int = -1,
+) -> Compressed:
+    """Reduce data to a summary of size p² that merges with `+` and that fits accept.
+
+    Everything works from it that needs no rows: all but the rules ``"loo"`` and ``"cv"``, the
+    criteria ``"jma"`` and ``"hrcp"``, and ``cov_type="hc3"``.
+
+    Parameters
+    ----------
+    X, y, data, intercept, sample_weight, missing, workers
+        As for `ols`.
+
+    Returns
+    -------
+    Compressed
+    """
+    return compressed(read(X, y, data, intercept, sample_weight, missing), check_workers(workers))[
+        0
+    ]

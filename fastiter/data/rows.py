@@ -1,0 +1,170 @@
+"""The user's rows, held only while fitting, and the passes over them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..kernels.arrays import Floats, Ints
+from ..support.workers import in_blocks, run, spans
+from .numbers import FLOAT
+from .schema import Schema
+
+Result = TypeVar("Result")
+
+UNWEIGHTED = np.empty((1, 0))
+
+_SLAB_ENTRIES, _SPARSE_SLAB_ENTRIES = 2**20, 2**18
+_SLABS_AT_ONCE = 32
+
+
+class Rows(NamedTuple):
+    """D designs of T rows, each with K responses; replication r is response r % K of design r // K.
+
+    X is (D, T, p) in any real dtype and layout, or one sparse CSR matrix. Y is (D, T, K). `roots`
+    holds the square roots of the weights, (1 or D, T), or is UNWEIGHTED. `kept` gives the rows'
+    original positions if some were dropped.
+    """
+
+    X: Any
+    Y: Floats
+    roots: Floats
+    schema: Schema
+    kept: Ints | None = None
+
+    @property
+    def sparse(self) -> bool:
+        """Whether X is a sparse matrix."""
+        return not isinstance(self.X, np.ndarray)
+
+    def slabs(self) -> list[tuple[int, int]]:
+        """Cut tall data into spans of rows that are converted and worked on one at a time."""
+        (designs, count, _), p = self.Y.shape, self.schema.p
+        if designs > 1 or count * p <= _SPARSE_SLAB_ENTRIES:
+            return [(0, count)]
+        if self.sparse:
+            return spans(count, max(p, _SPARSE_SLAB_ENTRIES // p))
+        return spans(count, max(32 * p, _SLAB_ENTRIES // p))
+
+    def slab(self, start: int, stop: int) -> tuple[Floats, Floats, Floats]:
+        """Return X, Y and the roots of a span of rows, in float64."""
+        X, Y, roots = self.X, self.Y, self.roots
+        if not isinstance(X, np.ndarray):
+            X = X[start:stop].toarray()[None]
+        elif stop - start < Y.shape[1]:
+            X = X[:, start:stop]
+        if stop - start < Y.shape[1]:
+            Y, roots = Y[:, start:stop], np.ascontiguousarray(roots[:, start:stop])
+        return X if X.dtype is FLOAT else X.astype(FLOAT), Y, roots
+
+    def map_slabs(
+        self, task: Callable[[tuple[int, int]], Result], workers: int
+    ) -> Iterator[list[Result]]:
+        """Run a task on every slab, and yield the results in groups, to bound their memory."""
+        slabs = self.slabs()
+        for first, last in spans(len(slabs), _SLABS_AT_ONCE):
+            yield run(task, slabs[first:last], workers)
+
+    def sum_kernel(
+        self,
+        kernel: Callable[..., int | None],
+        shape: tuple[int, ...],
+        row_cost: float,
+        workers: int,
+        *arguments: object,
+    ) -> tuple[Floats, int | None]:
+        """Add up kernel(first, last, X, Y, roots, *arguments, out) over the slabs.
+
+        Returns the sum, and the first row that the kernel reported, if it reports any.
+        """
+
+        def task(span: tuple[int, int]) -> tuple[Floats, int | None]:
+            out, cost = np.empty(shape), row_cost * (span[1] - span[0]) + 500
+            found = in_blocks(kernel, shape[0], cost, inner, *self.slab(*span), *arguments, out)
+            for row in found:
+                if row is not None and row >= 0:
+                    return out, self.position(span[0] + row)
+            return out, None
+
+        slabs = self.slabs()
+        inner = workers if len(slabs) == 1 else 1
+        if len(slabs) == 1:
+            return task(slabs[0])
+        total, reported = np.zeros(shape), None
+        for group in self.map_slabs(task, workers):
+            for part, row in group:
+                total += part
+                reported = row if reported is None else reported
+        return total, reported
+
+    def position(self, row: int) -> int:
+        """Return where a row stood in the user's data."""
+        return row if self.kept is None else int(self.kept[row])
+
+    def take(self, rows: Ints) -> "Rows":
+        """Return a copy of some of the rows."""
+        X = self.X[rows] if self.sparse else self.X[:, rows]
+        roots = np.ascontiguousarray(self.roots[:, rows]) if self.roots.size else self.roots
+        return Rows(
+            X, self.Y[:, rows], roots, self.schema, rows if self.kept is None else self.kept[rows]
+        )
+
+    def folds(self, count: int, rng: np.random.Generator | None = None) -> Ints:
+        """Deal the rows that have weight into folds, (1 or D, T); the others get −1."""
+        live = self.roots > 0 if self.roots.size else np.ones((1, self.Y.shape[1]), bool)
+        sizes, folds = live.sum(axis=1), np.full(live.shape, -1)
+        for size in np.unique(sizes):
+            dealt = (rng or np.random.default_rng(0)).permutation(size) % count
+            alike = live & (sizes == size)[:, None]
+            folds[alike] = np.tile(dealt, np.count_nonzero(sizes == size))
+        return folds
+
+    def only(self, chosen: Any) -> "Rows":
+        """Give weight only to the rows chosen by a mask of shape (1 or D, T), without a copy."""
+        return self._replace(roots=chosen * (self.roots if self.roots.size else 1.0))
+
+
+def first_bad_entry(X: Any) -> tuple[int, int, int, float] | None:
+    """Return the design, row, column and value of the first entry that is not finite."""
+    if not isinstance(X, np.ndarray):
+        bad = np.flatnonzero(~np.isfinite(X.data))
+        if not bad.size:
+            return None
+        row = int(np.searchsorted(X.indptr, bad[0], side="right")) - 1
+        return 0, row, int(X.indices[bad[0]]), float(X.data[bad[0]])
+    bad_rows = np.argwhere(~(np.isfinite(X.min(axis=2)) & np.isfinite(X.max(axis=2))))
+    if not bad_rows.size:
+        return None
+    design, row = bad_rows[0].tolist()
+    column = int(np.argmin(np.isfinite(X[design, row])))
+    return design, row, column, float(X[design, row, column])
+
+
+def describe_bad_value(value: float) -> str:
+    """Name a value that is not finite."""
+    return "a missing value (NaN)" if np.isnan(value) else f"an infinite value ({value})"
+
+
+def not_finite_error(rows: Rows) -> ValueError:
+    """Return the error that names the first entry of the data that is not finite."""
+    schema = rows.schema
+    for label, values in (("X", rows.X), ("y", rows.Y)):
+        if found := first_bad_entry(values):
+            design, row, column, value = found
+            where = f"row {rows.position(row)}"
+            if label == "X":
+                where += (
+                    f", column {schema.names[column]!r}"
+                    if schema.given_names
+                    else f", column {column}"
+                )
+            elif schema.layout == "shared":
+                where += f", column {column}"
+            if schema.layout == "separate":
+                where += f" of replication {design}"
+            droppable = np.isnan(value) and schema.layout == "single"
+            hint = ', or pass missing="drop" to leave such rows out' if droppable else ""
+            return ValueError(
+                f"{label} has {describe_bad_value(value)} in {where}; every value must be finite{hint}"
+            )
+    return ValueError("X or y has values too large to subtract from one another; rescale them")

@@ -1,0 +1,77 @@
+"""What a fit remembers of how the data were laid out and named."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.arrays import Ints
+from ..support.tables import read_only
+from .formulas import Encoding
+
+INTERCEPT = "Intercept"
+
+# One fit; many responses on one design; or many separate problems.
+Layout = Literal["single", "shared", "separate"]
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The columns, terms and batch layout of a design."""
+
+    p: int
+    intercept: bool
+    layout: Layout
+    given_names: tuple[str, ...] | None = None
+    encoding: Encoding | None = None
+    dropped: int = 0
+
+    @functools.cached_property
+    def names(self) -> tuple[str, ...]:
+        """The columns' names; x0, x1, … if the user gave none."""
+        return self.given_names or tuple(f"x{j}" for j in range(self.p))
+
+    @property
+    def param_names(self) -> tuple[str, ...]:
+        """The parameters' names."""
+        return (INTERCEPT,) * self.intercept + self.names
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The terms' names."""
+        return self.encoding.terms if self.encoding else self.names
+
+    @functools.cached_property
+    def term_starts(self) -> Ints:
+        """Each term's first column, and then p."""
+        return np.array(self.encoding.starts) if self.encoding else np.arange(self.p + 1)
+
+    def present(self, values: NDArray[Any]) -> Any:
+        """Return values with a leading axis of replications as the user sees them."""
+        if self.layout != "single":
+            return read_only(values)
+        if values.ndim == 1:
+            return values.item(0)
+        own = values[0]
+        own.setflags(write=False)
+        return own
+
+    def like_y(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Lay (replications, rows) out as y was."""
+        return (
+            values[0]
+            if self.layout == "single"
+            else values.T
+            if self.layout == "shared"
+            else values
+        )
+
+
+@functools.lru_cache(maxsize=64)
+def plain_schema(
+    p: int, intercept: bool, layout: Layout, names: tuple[str, ...] | None = None
+) -> Schema:
+    """Return the schema of an array or a frame, which many fits can share."""
+    return Schema(p, intercept, layout, names)

@@ -1,0 +1,1 @@
+"""What the two halves share: simplex weights, and the intervals."""

@@ -1,0 +1,169 @@
+"""Linear combinations of a fit's parameters, worked on in tiles of replications and contrasts.
+
+Inside a tile every quantity is an offset in unit form: the user's value is base + size · offset.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.compressed import Compressed
+from ..kernels.arrays import Bools, Floats
+from ..kernels.contrasts import express_contrasts
+from ..kernels.layout import ACCURACY, NOISE, NORM
+from ..support.workers import BLOCK_COST, run, spans
+
+_CACHED_BYTES, _TILE_BYTES, _CROWDED_BYTES = 2**22, 2**26, 2**28
+
+
+class Contrasts(NamedTuple):
+    """Weights on the coefficients, (1 or R, n, p), and on the intercept, (1 or R, n)."""
+
+    slopes: Floats
+    leads: Floats
+
+    def of(self, params: Floats) -> Floats:
+        """Return each replication's value of each contrast, (R, n)."""
+        p = self.slopes.shape[2]
+        if len(self.slopes) == 1:
+            values: Floats = params[:, -p:] @ self.slopes[0].T
+        else:
+            values = np.einsum("rnp,rp->rn", self.slopes, params[:, -p:])
+        return values + self.leads * params[:, :1] if params.shape[1] > p else values
+
+
+def parameter_contrasts(p: int, intercept: bool, which: Any = None) -> Contrasts:
+    """Return the contrasts that pick out every parameter, or those at some positions."""
+    which = np.arange(p + intercept) if which is None else which
+    rows = np.zeros((1, len(which), 1 + p))
+    rows[0, np.arange(len(which)), which + (not intercept)] = 1.0
+    return Contrasts(rows[:, :, 1:], rows[:, :, 0].copy())
+
+
+class Basis(NamedTuple):
+    """A compression with one choice of orthonormal basis, and the HC3 covariance of z in it."""
+
+    data: Compressed
+    directions: Floats
+    z: Floats
+    omega: Floats | None
+
+
+@dataclass
+class Tile:
+    """Some contrasts for replications `first` to `last`; D is 1 or their number."""
+
+    basis: Basis
+    first: int
+    last: int
+    unit: Floats  # (D, n, 1 + p), on the intercept's and the unit columns
+    coordinates: Floats  # (D, n, 1 + h), on the basis
+    base: Floats  # (replications, n)
+    size: Floats  # (replications, n); NaN for a contrast of constant columns alone
+
+    @property
+    def z(self) -> Floats:
+        """The responses' coordinates, (replications, h)."""
+        return self.basis.z.reshape(-1, self.basis.z.shape[2])[self.first : self.last]
+
+    def to_user(self, offsets: Floats) -> Floats:
+        """Convert offsets of shape (..., replications, n)."""
+        return self.base + self.size * offsets
+
+    def full_model(self) -> tuple[Floats, Floats, Floats]:
+        """Return least squares' offsets, their variances and their covariances with z.
+
+        The last are per unit of variance. What is not estimable has a variance of NaN.
+        """
+        data, omega, own = self.basis.data, self.basis.omega, slice(self.first, self.last)
+        offsets = (self.coordinates[:, :, 1:] @ self.z[:, :, None])[:, :, 0]
+        spread = self.coordinates if omega is None else self.coordinates @ omega[own]
+        form = np.einsum("...i,...i->...", spread, self.coordinates)
+        variances = form * data.variance[own, None] if omega is None else form
+        designs = data.designs(self.first, self.last)
+        if data.deficient[designs].any():
+            variances = np.where(estimable(data, designs, self.unit), variances, np.nan)
+        return offsets, variances, spread[:, :, 1:] / np.where(form > 0, form, 1.0)[:, :, None]
+
+
+def _row_space(data: Compressed, designs: slice) -> tuple[Floats, Floats]:
+    """Return the right singular vectors of deficient designs, and a tolerance for lying in them."""
+    inverse, noise = data.inverse[designs], data.columns[designs, NOISE, : data.schema.p]
+    lengths = np.sqrt(np.einsum("dip,dip->di", inverse, inverse))[:, :, None]
+    tolerance = 1e-13 + 16 * (data.facts[designs, ACCURACY] + (noise**2).sum(axis=1))
+    return inverse / np.where(lengths > 0, lengths, 1.0), np.where(
+        data.deficient[designs], tolerance, np.inf
+    )[:, None]
+
+
+def estimable(data: Compressed, designs: slice, unit: Floats) -> Bools:
+    """Return whether the data determine each contrast in unit form, whose largest entry is 1."""
+    right, tolerance = _row_space(data, designs)
+    slopes = unit[:, :, 1:]
+    outside = slopes - (slopes @ right.swapaxes(1, 2)) @ right
+    within: Bools = (outside**2).sum(axis=2) <= tolerance * (1 + (slopes**2).sum(axis=2))
+    return within
+
+
+def estimable_parameters(data: Compressed) -> Bools:
+    """Return whether the data determine each parameter, (D, parameters), with no p × p matrix."""
+    schema, everything = data.schema, slice(None)
+    right, tolerance = _row_space(data, everything)
+    constant = data.columns[:, NORM, : schema.p] == 0
+    slopes = constant | (1 - np.einsum("dip,dip->dp", right, right) <= tolerance)
+    if not schema.intercept:
+        return slopes  # type: ignore[no-any-return]
+    basis, first = (
+        Basis(data, data.inverse, data.z, None),
+        parameter_contrasts(schema.p, True, np.zeros(1, int)),
+    )
+    unit = express(basis, first, 0, data.replications, slice(None)).unit
+    return np.concatenate([estimable(data, everything, unit), slopes], axis=1)
+
+
+def express(basis: Basis, contrasts: Contrasts, first: int, last: int, chosen: slice) -> Tile:
+    """Put some contrasts in unit form for a span of replications."""
+    data, (slopes, leads) = basis.data, contrasts
+    designs = data.designs(first, last)
+    slopes = slopes[designs if len(slopes) > 1 else slice(None), chosen]
+    leads = np.ascontiguousarray(leads[designs if len(leads) > 1 else slice(None), chosen])
+    directions, n = basis.directions[designs], leads.shape[1]
+    count, h, p = directions.shape
+    unit, coordinates = np.empty((count, n, 1 + p)), np.empty((count, n, 1 + h))
+    base, size = np.empty((2, last - first, n))
+    inputs = slopes, leads, directions, data.columns[designs], data.facts[designs]
+    express_contrasts(*inputs, first % data.z.shape[1], unit, coordinates, base, size)
+    return Tile(basis, first, last, unit, coordinates, base, size)
+
+
+class Plan(NamedTuple):
+    """The tiles of a job, as (first, last, contrasts), and how many threads may share them."""
+
+    tiles: list[tuple[int, int, slice]]
+    workers: int
+
+
+def plan(replications: int, n: int, cost: float, size: float, workers: int) -> Plan:
+    """Tile a job in which one contrast of one replication takes `cost` and `size` bytes."""
+    across = min(_TILE_BYTES / size, max(BLOCK_COST / cost, 8))
+    down = min(_CACHED_BYTES / size, BLOCK_COST / cost) / max(n, 1)
+    chosen = [slice(*span) for span in spans(n, across)]
+    tiles = [(*span, part) for span in spans(replications, down) for part in chosen]
+    return Plan(tiles, 1 if size > _CROWDED_BYTES else workers)
+
+
+def over_tiles(
+    basis: Basis, contrasts: Contrasts, job: Plan, outputs: int, task: Callable[[Tile, int], Floats]
+) -> Floats:
+    """Assemble task(tile, its number), of shape (outputs, replications, n), over a plan."""
+    out = np.empty((outputs, basis.data.replications, contrasts.leads.shape[1]))
+
+    def fill(number: int) -> None:
+        first, last, chosen = job.tiles[number]
+        out[:, first:last, chosen] = task(express(basis, contrasts, first, last, chosen), number)
+
+    if out.size:
+        run(fill, range(len(job.tiles)), job.workers)
+    return out

@@ -1,0 +1,96 @@
+"""The intervals that rest on the full model: its t intervals, and the guided interval."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.arrays import Floats
+from ..kernels.guided import guide_contrasts
+from ..kernels.layout import NORM, RSS
+from ..kernels.student import critical_values
+from .contrasts import Basis, Contrasts, Tile, over_tiles, plan
+from .weights import NOT_CONVERGED_MESSAGE
+
+_SIDES = np.array([-1.0, 1.0])[:, None, None]
+_NO_NULLS = np.empty((0, 0))
+
+
+def t_limits(estimates: Floats, se: Floats, df: Floats, level: float) -> Floats:
+    """Return estimates ∓ t · se, (2, replications, n), with one `df` a replication."""
+    critical = np.empty(len(df))
+    critical_values(level, df, critical)
+    return estimates + _SIDES * (critical[:, None] * se)
+
+
+def full_limits(
+    basis: Basis, contrasts: Contrasts, level: float, workers: int, new_row: bool = False
+) -> Floats:
+    """Return least squares' limits for the contrasts or, for a `new_row`, its prediction limits."""
+    data = basis.data
+
+    def task(tile: Tile, number: int) -> Floats:
+        own = slice(tile.first, tile.last)
+        offsets, variances, _ = tile.full_model()
+        size = np.nan_to_num(tile.size) if new_row else tile.size
+        se = size * np.sqrt(np.abs(variances))
+        if new_row:
+            se = np.hypot(se, (np.sqrt(data.variance[own]) * norms[own])[:, None])
+        return t_limits(tile.base + size * offsets, se, data.df[own], level)
+
+    norms, (h, p) = data.response(NORM), basis.directions.shape[1:]
+    job = plan(data.replications, contrasts.leads.shape[1], 50 + p * (4 + h / 10), 24 * p, workers)
+    return over_tiles(basis, contrasts, job, 2, task)
+
+
+class Smoothers(NamedTuple):
+    """The candidates that guide an interval.
+
+    leave(first, last, vectors) takes vectors (replications, n, h) and returns what each candidate
+    leaves of them, (replications, n, count, h), and the candidates' traces, (1 or replications, count).
+    """
+
+    count: int  # type: ignore[assignment]
+    leave: Callable[[int, int, Floats], tuple[Floats, Floats]]
+
+
+def guided(
+    basis: Basis,
+    smoothers: Smoothers,
+    contrasts: Contrasts,
+    level: float | None,
+    test: bool,
+    workers: int,
+) -> Floats:
+    """Return lower limits, upper limits (if there is a `level`) and p-values (if `test`)."""
+    data, rss = basis.data, basis.data.response(RSS)
+
+    def task(tile: Tile, number: int) -> Floats:
+        own, count = slice(tile.first, tile.last), tile.last - tile.first
+        offsets, variances, covariances = tile.full_model()
+        length = np.sqrt(np.einsum("...i,...i->...", tile.coordinates, tile.coordinates))
+        length[length == 0] = 1.0
+        se = np.sqrt(np.abs(variances)) / length
+        vectors = np.empty((count, 1 + se.shape[1], basis.z.shape[2]))
+        vectors[:, 0], vectors[:, 1:] = tile.z, covariances * length[:, :, None]
+        directions = np.divide(
+            tile.coordinates[:, :, 1:], length[:, :, None], out=np.empty_like(vectors[:, 1:])
+        )
+        estimates, size = tile.to_user(offsets), tile.size * length
+        nulls = -estimates / np.where(size == 0, 1.0, size) if test else _NO_NULLS
+        out = np.empty((3, *se.shape))
+        left, traces = smoothers.leave(tile.first, tile.last, vectors)
+        failures = guide_contrasts(
+            left, directions, traces, rss[own], data.df[own], se, nulls, level or math.nan, out
+        )
+        if failures and data.schema.layout == "single":
+            raise RuntimeError(NOT_CONVERGED_MESSAGE)
+        out[:2] = estimates + size * out[:2]
+        return out
+
+    entries = smoothers.count * basis.z.shape[2]
+    job = plan(
+        data.replications, contrasts.leads.shape[1], 5000 + 15 * entries, 16 * entries, workers
+    )
+    return over_tiles(basis, contrasts, job, 3, task)

@@ -1,0 +1,140 @@
+"""Model weights from the user's own residuals or information criteria."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..data.numbers import as_finite, as_floats
+from ..kernels.arrays import Floats
+from ..kernels.layout import NOT_CONVERGED, NOT_FINITE
+from ..kernels.mallows import weigh_columns
+from ..support import options
+from ..support.workers import in_blocks
+
+NOT_CONVERGED_MESSAGE = "the weights did not converge to their optimality conditions"
+
+
+def _per_candidate(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
+    array = as_floats(values, name)
+    if array.shape == shape[-1:]:
+        return array
+    wanted = shape[:-2] + shape[-1:]
+    try:
+        return np.broadcast_to(array, wanted).reshape(-1)
+    except ValueError:
+        raise ValueError(
+            f"{name} has shape {array.shape}, but residuals of shape {shape} need one value for "
+            f"each candidate, shape {wanted}"
+        ) from None
+
+
+def _solve(residuals: Any, penalties: dict[str, Any], scales: Any, a: float, b: float) -> Floats:
+    """Solve with penalties a · scale · linear and b · scale · diagonal, named first and last."""
+    E = as_floats(residuals, "residuals")
+    if E.ndim < 2 or not E.size:
+        raise ValueError(f"residuals must have shape (..., rows, candidates), not {E.shape}")
+    rows, count = E.shape[-2:]
+    vectors = [_per_candidate(values, name, E.shape) for name, values in penalties.items()]
+    weights = np.empty(E.shape[:-2] + (count,))
+    problems = E[None] if E.ndim == 2 else E.reshape(-1, rows, count)
+    inputs = problems, vectors[0], vectors[-1], scales, a, b
+    status = max(
+        in_blocks(
+            weigh_columns, len(problems), 500 + 4 * rows * count, -1, *inputs, weights.ravel()
+        )
+    )
+    if status == NOT_FINITE:
+        for name, values in {"residuals": E, **penalties}.items():
+            as_finite(values, name)
+        raise ValueError(f"{list(penalties)[-1]} must be 0 or more")
+    if status == NOT_CONVERGED:
+        raise RuntimeError(NOT_CONVERGED_MESSAGE)
+    return weights
+
+
+def simplex_weights(residuals: Any, linear: Any, diagonal: Any = 0) -> Floats:
+    """Minimise ½‖E w‖² + linear′w + Σ diagonal · w² over weights that are ≥ 0 and sum to 1.
+
+    The problem may be singular; no ridge is added and no M × M matrix is formed.
+
+    Parameters
+    ----------
+    residuals : array_like of shape (..., T, M)
+        E, with a column for each candidate.
+    linear : array_like of shape (..., M)
+        The linear penalty.
+    diagonal : array_like of shape (..., M), default 0
+        The quadratic penalty, 0 or more.
+
+    Returns
+    -------
+    ndarray of shape (..., M)
+    """
+    return _solve(residuals, {"linear": linear, "diagonal": diagonal}, _NO_SCALES, 1.0, 1.0)
+
+
+_NO_SCALES = np.empty(0)
+
+
+def mmae_weights(residuals: Any, k: Any, sigma2: Any, *, l2_ratio: float = 0.1) -> Floats:
+    """Compute MMAe weights: minimise ½‖E w‖² + (1 − a) σ² Σ k w + a σ² Σ k w².
+
+    Parameters
+    ----------
+    residuals : array_like of shape (..., T, M)
+        E, with a column for each candidate.
+    k : array_like of shape (..., M)
+        The candidates' numbers of coefficients.
+    sigma2 : float or array_like of shape (...)
+        The error variance.
+    l2_ratio : float, default 0.1
+        a, from 0 (Hansen's MMA) to 1.
+
+    Returns
+    -------
+    ndarray of shape (..., M)
+    """
+    ratio = options.share("l2_ratio", l2_ratio)
+    if isinstance(sigma2, float) or not np.ndim(sigma2):
+        variance, scales = options.positive("sigma2", sigma2, or_zero=True), _NO_SCALES
+    else:
+        variance, scales = 1.0, as_finite(sigma2, "sigma2")
+        if scales.shape != np.shape(residuals)[:-2] or (scales < 0).any():
+            raise ValueError(
+                f"sigma2 must be a number or have shape {np.shape(residuals)[:-2]}, and be 0 or more"
+            )
+        scales = scales.ravel()
+    return _solve(residuals, {"k": k}, scales, (1 - ratio) * variance, ratio * variance)
+
+
+def akaike_weights(values: Floats) -> Floats:
+    """Return weights ∝ exp(−values / 2) on the last axis; NaN where no value is finite."""
+    lowest = values.min(axis=-1, keepdims=True)
+    lowest[np.isinf(lowest)] = np.nan
+    weights: Floats = lowest - values
+    weights *= 0.5
+    np.exp(weights, out=weights)
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
+
+
+def ic_weights(values: Any) -> Floats:
+    """Turn values of an information criterion into weights ∝ exp(−value / 2).
+
+    Parameters
+    ----------
+    values : array_like of shape (..., M)
+        AIC, BIC or the like. A candidate whose value is +∞ gets no weight.
+
+    Returns
+    -------
+    ndarray of shape (..., M)
+    """
+    array = as_floats(values, "values")
+    if not (array.ndim and array.size):
+        raise ValueError(f"values must have shape (..., candidates), not {array.shape}")
+    weights = akaike_weights(array)
+    if math.isnan(weights[..., 0].sum()):
+        raise ValueError("values must be finite or +inf, with at least one finite in each set")
+    return weights

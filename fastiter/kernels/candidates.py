@@ -1,0 +1,216 @@
+"""What the criteria need of every candidate, and the parameters of their average.
+
+`shape` is the tree's depth and the most columns in a node. The kernels work on replications
+`first` onward, as many as their outputs hold.
+"""
+
+import math
+
+import numpy as np
+
+from .arrays import (
+    AnyCube,
+    Cube,
+    CubeOut,
+    CubesOut,
+    IndexMatrix,
+    Indices,
+    Matrix,
+    MatrixOut,
+    Vector,
+)
+from .blocks import load_columns
+from .coefficients import to_user_units
+from .compiler import driver
+from .layout import COUNT, NORM
+from .leverage import allocate_rows, leverage_tolerance, load_basis
+from .subsets import LEVEL, TERM
+from .vectors import add_multiple, dot, fill, set_multiple, subtract_multiple
+from .walk import IDLE, add_coefficients, allocate_walk, candidate_rss, project, reach, restart
+
+# Which candidates are barred for adding nothing: none, those with a term that adds no rank, or
+# those whose last term is constant.
+LISTED, SUBSETS, NESTED = 0, 1, 2
+
+
+@driver
+def project_candidates(
+    tree: IndexMatrix,
+    term_starts: Indices,
+    nodes: Indices,
+    shape: Indices,
+    factor: Cube,
+    columns: Cube,
+    facts: Matrix,
+    kind: int,
+    fixed: int,
+    intercept: bool,
+    first: int,
+    vectors: Cube,
+    residuals: CubesOut,
+    rss: CubeOut,
+    k: CubeOut,
+) -> None:
+    """Fit every candidate to each of a design's `vectors`.
+
+    `residuals` (D, vectors, M, h) and `rss` (D, vectors, M) may each be empty; for `rss` the
+    vectors are the responses from number `first` on. k[0] receives the numbers of coefficients, and
+    k[1] the same with NaN for barred candidates. The first `fixed` terms never bar one.
+    """
+    h, p, n = factor.shape[1], factor.shape[2], vectors.shape[1]
+    walk = allocate_walk(shape[0], shape[1], h, p)
+    rests, amounts = np.empty((n, len(walk.basis), h)), np.empty(h)
+    for d in range(len(factor)):
+        design = (tree, term_starts, factor[d], columns[d], facts[d])
+        restart(walk)
+        for v in range(n):
+            set_multiple(1.0, vectors[d, v], rests[v, 0])
+        for m in range(nodes.size):
+            kept, height = reach(design, walk, nodes[m])
+            level, term = tree[nodes[m], LEVEL], tree[nodes[m], TERM]
+            idle = kind == SUBSETS and walk.levels[IDLE, level] > fixed
+            if kind == NESTED and level > fixed:
+                lengths = columns[d, NORM, term_starts[term] : term_starts[term + 1]]
+                idle = walk.levels[IDLE, level] == level and not lengths.any()
+            k[0, d, m] = size = height + intercept
+            k[1, d, m] = math.nan if idle or size >= facts[d, COUNT] else size
+            for v in range(n):
+                project(walk, kept, height, rests[v], amounts)
+                if residuals.size:
+                    set_multiple(1.0, rests[v, height], residuals[d, v, m])
+                if rss.size:
+                    rss[d, v, m] = candidate_rss(rests[v, height], columns[d], p + first + v)
+
+
+@driver
+def average_parameters(
+    tree: IndexMatrix,
+    term_starts: Indices,
+    nodes: Indices,
+    shape: Indices,
+    factor: Cube,
+    columns: Cube,
+    facts: Matrix,
+    z: Cube,
+    first: int,
+    starts: Indices,
+    weights: Vector,
+    params: MatrixOut,
+    totals: MatrixOut,
+) -> None:
+    """Average the parameters of `nodes`; `totals` gets the average's unit RSS less the full model's, and its rank."""
+    h, p = factor.shape[1], factor.shape[2]
+    walk = allocate_walk(shape[0], shape[1], h, p)
+    rests, amounts, scaled = np.empty((len(walk.basis), h)), np.empty(h), np.empty(h)
+    beta, rest = np.empty(p), np.empty(h)
+    for r in range(len(params)):
+        d, k = divmod(first + r, z.shape[1])
+        design = (tree, term_starts, factor[d], columns[d], facts[d])
+        restart(walk)
+        set_multiple(1.0, z[d, k], rests[0])
+        rank = math.nan if starts[r] == starts[r + 1] else 0.0
+        fill(beta, rank)
+        fill(rest, rank)
+        for i in range(starts[r], starts[r + 1]):
+            kept, height = reach(design, walk, nodes[i])
+            project(walk, kept, height, rests, amounts)
+            set_multiple(weights[i], amounts[:height], scaled)
+            add_coefficients(walk, height, scaled, beta)
+            add_multiple(weights[i], rests[height], rest)
+            rank += weights[i] * height
+        to_user_units(beta, columns[d], k, params[r])
+        totals[r, 0], totals[r, 1] = dot(rest, rest), rank
+
+
+@driver
+def robust_penalties(
+    tree: IndexMatrix,
+    term_starts: Indices,
+    nodes: Indices,
+    shape: Indices,
+    factor: Cube,
+    columns: Cube,
+    facts: Matrix,
+    first: int,
+    omega: Cube,
+    penalties: MatrixOut,
+) -> None:
+    """Compute Σ e² h for each candidate's leverages h, from omega = Σ e² u u′."""
+    h, p = factor.shape[1], factor.shape[2]
+    walk, sums = allocate_walk(shape[0], shape[1], h, p), np.empty(h + 1)
+    for r in range(len(penalties)):
+        d = (first + r) // (columns.shape[2] - p)
+        design = (tree, term_starts, factor[d], columns[d], facts[d])
+        restart(walk)
+        sums[0] = omega[r, 0, 0]
+        for m in range(nodes.size):
+            kept, height = reach(design, walk, nodes[m])
+            for i in range(kept, height):
+                sums[i + 1], q = sums[i], walk.basis[i]
+                for j in range(h):
+                    sums[i + 1] += q[j] * dot(q, omega[r, 1 + j, 1:]) if q[j] else 0.0
+            penalties[r, m] = sums[height]
+
+
+@driver
+def jackknife_residuals(
+    tree: IndexMatrix,
+    term_starts: Indices,
+    nodes: Indices,
+    shape: Indices,
+    factor: Cube,
+    columns: Cube,
+    facts: Matrix,
+    first: int,
+    X: AnyCube,
+    Y: AnyCube,
+    roots: Matrix,
+    inverse: Cube,
+    known: Cube,
+    z: Cube,
+    priced: Matrix,
+    residuals: CubeOut,
+) -> int:
+    """Set residuals[r, m] to e / (1 − h) on these rows, and to 0 for barred candidates.
+
+    Returns the first row to which a candidate gives leverage 1, or −1; its entry is NaN.
+    """
+    rows, h, p = X.shape[1], factor.shape[1], factor.shape[2]
+    walk, block = allocate_walk(shape[0], shape[1], h, p), allocate_rows(rows, h, p, known)
+    n, room, stopper = block.roots.size, len(walk.basis), -1
+    rests, amounts, values = np.empty((room, h)), np.empty(h), np.empty(n)
+    errors, slack = np.empty((room, n)), np.empty((room, n))
+    for r in range(len(residuals)):
+        d, k = divmod(first + r, z.shape[1])
+        design = (tree, term_starts, factor[d], columns[d], facts[d])
+        root, tolerance = roots[d % len(roots)], leverage_tolerance(facts[d])
+        set_multiple(1.0, z[d, k], rests[0])
+        for start in range(0, rows, n):
+            load_basis(X[d], root, start, inverse[d], known[d], columns[d], facts[d], block)
+            load_columns(Y[d, :, k : k + 1], start, block.roots, columns[d], p + k, errors)
+            for t in range(n):
+                slack[0, t] = 1.0 - block.basis[0, t] ** 2
+            restart(walk)
+            for m in range(nodes.size):
+                kept, height = reach(design, walk, nodes[m])
+                project(walk, kept, height, rests, amounts)
+                for i in range(kept, height):
+                    fill(values, 0.0)
+                    for j in range(h):
+                        if walk.basis[i, j]:
+                            add_multiple(walk.basis[i, j], block.basis[1 + j], values)
+                    subtract_multiple(errors[i], amounts[i], values, errors[i + 1])
+                    for t in range(n):
+                        slack[i + 1, t] = slack[i, t] - values[t] * values[t]
+                out = residuals[r, m, start : start + n]
+                if math.isnan(priced[r % len(priced), m]):
+                    fill(out, 0.0)
+                    continue
+                stopped = 0
+                for t in range(out.size):
+                    out[t] = errors[height, t] / slack[height, t]
+                    stopped += slack[height, t] <= tolerance
+                for t in range(out.size if stopped else 0):
+                    if slack[height, t] <= tolerance:
+                        out[t], stopper = math.nan, start + t if stopper < 0 else stopper
+    return stopper

@@ -1,0 +1,95 @@
+"""How kernels are compiled: on first use, once, for the types in their annotations.
+
+There are three decorators. A `driver` is called from Python and may allocate. A `kernel` is called
+from Python or compiled code and allocates nothing, so it carries no reference counting. A `routine`
+is a kernel that only compiled code calls.
+"""
+
+import contextlib
+import hashlib
+import inspect
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba's cache does not notice a change to a callee in another file, so every name carries this.
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_STAMP = hashlib.sha256(_SOURCES).hexdigest()[:10]
+
+_SCALARS = {
+    bool: types.boolean,
+    int: types.int64,
+    float: types.float64,
+    np.random.Generator: types.npy_rng,
+}
+
+
+def _numba_type(annotation: Any) -> Any:
+    if annotation in _SCALARS:
+        return _SCALARS[annotation]
+    if typing.get_origin(annotation) is typing.Annotated:
+        return annotation.__metadata__[0]
+    if typing.get_origin(annotation) is tuple:
+        return types.Tuple([_numba_type(item) for item in typing.get_args(annotation)])
+    fields = [_numba_type(item) for item in annotation.__annotations__.values()]
+    return types.BaseTuple.from_types(fields, annotation)
+
+
+class _SingleSignature(CPUDispatcher):  # type: ignore[misc]
+    """A lazy dispatcher that converts its arguments instead of compiling for each variant."""
+
+    def compile(self, signature: Any) -> Any:
+        parameters = inspect.signature(self.py_func).parameters.values()
+        declared = tuple(_numba_type(parameter.annotation) for parameter in parameters)
+        with global_compiler_lock:
+            if not self.overloads:
+                super().compile(declared)
+                self.disable_compile()
+        return self.overloads[declared].entry_point
+
+    def _compile_for_args(self, *arguments: Any) -> Any:
+        self.compile(None)
+        return self  # dispatch again, so that the first call's types are checked too
+
+
+def _compiler(**options: Any) -> Callable[[Function], Function]:
+    # Every flag is set: an unset one is inherited from a user's calling function, and cached.
+    defaults = {
+        "nopython": True,
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract"},
+        "forceinline": False,
+        "no_cfunc_wrapper": True,
+        "_nrt": False,
+    }
+
+    def decorate(function: Function) -> Function:
+        stamped = cast(Any, function)
+        stamped.__qualname__ += f"_{_STAMP}"
+        dispatcher = _SingleSignature(function, locals={}, targetoptions=defaults | options)
+        if not options.get("no_cpython_wrapper"):  # a routine is cached inside its callers
+            with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
+                dispatcher.enable_caching()
+        return cast(Function, dispatcher)
+
+    return decorate
+
+
+driver = _compiler(_nrt=True)
+kernel = _compiler()
+routine = _compiler(no_cpython_wrapper=True)
+# For short loops, where a call would cost as much as the work.
+inline_routine = _compiler(no_cpython_wrapper=True, forceinline=True)
+# For arithmetic whose order matters.
+strict_routine = _compiler(no_cpython_wrapper=True, fastmath=False)
+# For loops over finite values that take minima, which vectorise only when NaN is ruled out.
+finite_routine = _compiler(no_cpython_wrapper=True, fastmath={"reassoc", "contract", "nnan", "nsz"})

@@ -1,0 +1,130 @@
+"""The iteration estimator and ridge as filters on one spectrum, and the grid that rules search.
+
+Both are tuned by one number m, which shrinks less as it grows. With rate a = step · λ / λ₁, the
+share of a coordinate that is left unfitted is q = (1 − a)^m for the iteration, where m = n + 1 and
+step = αλ₁, and q = 1 / (1 + a m) for ridge, where the penalty is λ₁ / (step · m).
+"""
+
+import math
+
+import numpy as np
+
+from .arrays import AnyVector, CubesOut, Matrix, MatrixOut, Vector, VectorOut
+from .compiler import kernel, routine
+from .layout import FIXED, RANK
+
+RIDGE_STEP = 0.01
+_CONVERGED, _RIDGE_CONVERGED = 40.0, 1000.0
+
+
+def _geometric_grid() -> Vector:
+    points = [1.0]
+    while points[-1] < 1e300:
+        points.append(max(points[-1] + 1.0, float(math.floor(points[-1] * math.sqrt(2.0)))))
+    return np.array(points)
+
+
+GRID = _geometric_grid()
+
+
+@kernel
+def grid_length(rate: float, ridge: bool) -> int:
+    """Return how many points of GRID it takes for a filter to converge at its smallest rate."""
+    length = 1
+    while length < GRID.size and 0.0 < rate * GRID[length - 1] < (
+        _RIDGE_CONVERGED if ridge else _CONVERGED
+    ):
+        length += 1
+    return length
+
+
+@kernel
+def doubling_count(rate: float) -> int:
+    """Return how many of m = 1, 2, 4, … it takes for the iteration to converge at this rate."""
+    count = 1
+    while 0.0 < rate < _CONVERGED:
+        count, rate = count + 1, 2.0 * rate
+    return count
+
+
+@routine
+def grid_point(index: int, length: int, to_limit: bool) -> float:
+    """Return m at a point of the grid, whose end is least squares itself if `to_limit`."""
+    return math.inf if to_limit and index == length - 1 else float(GRID[index])
+
+
+@routine
+def shares(rate: float, m: float, ridge: bool) -> tuple[float, float]:
+    """Return the fitted and unfitted shares f and q = 1 − f, each to full relative accuracy."""
+    if rate == 0.0:
+        return 0.0, 1.0
+    if ridge:
+        return 1.0 / (1.0 + 1.0 / (rate * m)), 1.0 / (1.0 + rate * m)
+    if rate >= 1.0:
+        q = math.pow(1.0 - rate, m)
+        return 1.0 - q, q
+    exponent = m * math.log1p(-rate)
+    return -math.expm1(exponent), math.exp(exponent)
+
+
+@routine
+def unfitted_on_grid(
+    ratios: Vector, step: float, ridge: bool, to_limit: bool, unfitted: MatrixOut
+) -> None:
+    """Set unfitted[g, j] to q at grid point g, for rates of at most 1."""
+    length = unfitted.shape[0]
+    for j in range(ratios.size):
+        rate = min(step * ratios[j], 1.0)
+        decay = math.log1p(-rate)
+        for g in range(length):
+            m = grid_point(g, length, to_limit)
+            if ridge:
+                unfitted[g, j] = 1.0 / (1.0 + rate * m) if rate else 1.0
+            else:  # the cut keeps subnormal numbers, which are slow, out of later products
+                unfitted[g, j] = math.exp(m * decay) if m * decay > -400.0 else 0.0
+
+
+@kernel
+def spectral_filter(eigenvalues: AnyVector, alpha: float, n: float, out: VectorOut) -> None:
+    """Compute the iteration estimator's filter f = 1 − (1 − αλ)^(n + 1).
+
+    The estimate is V diag(f / λ) V′X′y, and its degrees of freedom are the sum of f.
+
+    Parameters
+    ----------
+    eigenvalues : ndarray of shape (p,)
+        The eigenvalues λ of X′X.
+    alpha : float
+        The step, in (0, 2 / λ₁).
+    n : float
+        The number of iterations.
+    out : ndarray of shape (p,)
+        Receives f.
+    """
+    for j in range(eigenvalues.size):
+        out[j] = shares(alpha * eigenvalues[j], n + 1.0, False)[0]
+
+
+@kernel
+def tabulate_shares(rates: Matrix, m: Vector, ridge: bool, out: CubesOut) -> None:
+    """Set out[:, d, g, j] to f and q for the rate rates[d, j] at m[g]."""
+    for d in range(rates.shape[0]):
+        for g in range(m.size):
+            for j in range(rates.shape[1]):
+                out[0, d, g, j], out[1, d, g, j] = shares(rates[d, j], m[g], ridge)
+
+
+@kernel
+def doubling_iterates(
+    ratios: Matrix, steps: Vector, facts: Matrix, out: CubesOut, df: MatrixOut
+) -> None:
+    """Tabulate f and q at m = 1, 2, 4, …; `df` is NaN past a design's last such iterate."""
+    for d in range(len(ratios)):
+        step = steps[d % steps.size]
+        count = doubling_count(step * ratios[d, max(int(facts[d, RANK]) - 1, 0)])
+        for g in range(df.shape[1]):
+            df[d, g] = facts[d, FIXED] if g < count else math.nan
+            for j in range(ratios.shape[1]):
+                f, q = shares(step * ratios[d, j], math.ldexp(1.0, g), False)
+                out[0, d, g, j], out[1, d, g, j] = f, q if abs(q) > 1e-100 else 0.0
+                df[d, g] += f

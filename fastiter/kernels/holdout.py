@@ -1,0 +1,61 @@
+"""The error of a filter, at every point of the grid, on rows that it was not fitted to."""
+
+import math
+
+import numpy as np
+
+from .arrays import AnyCube, Cube, Matrix, MatrixOut, Vector
+from .blocks import block_length, load_columns, load_roots
+from .coefficients import searched_grid
+from .compiler import driver
+from .filters import unfitted_on_grid
+from .lapack import multiply
+from .vectors import fill
+
+
+@driver
+def score_held_out(
+    first: int,
+    last: int,
+    X: AnyCube,
+    Y: AnyCube,
+    roots: Matrix,
+    whole_ratios: Matrix,
+    whole_facts: Matrix,
+    ratios: Matrix,
+    steps: Vector,
+    ridge: bool,
+    directions: Cube,
+    z: Cube,
+    columns: Cube,
+    scores: MatrixOut,
+) -> None:
+    """Sum the squared errors, in the training data's units, over the grid of the whole data."""
+    responses, h, p, points = z.shape[1], z.shape[2], X.shape[2], scores.shape[1]
+    n = block_length(X.shape[1])
+    weights, unit, basis, y = np.empty(n), np.empty((p, n)), np.empty((h, n)), np.empty((1, n))
+    unfitted, amounts, fits = np.empty((points, h)), np.empty((points, h)), np.empty((points, n))
+    for d in range(first // responses, (last - 1) // responses + 1):
+        step = steps[d % steps.size]
+        length, to_limit = searched_grid(whole_ratios[d], step, whole_facts[d], ridge)
+        unfitted_on_grid(ratios[d], step, ridge, to_limit, unfitted[:length])
+        begin, end = max(first, d * responses), min(last, (d + 1) * responses)
+        for r in range(begin, end):
+            fill(scores[r], math.nan)
+            fill(scores[r, :length], 0.0)
+        for start in range(0, X.shape[1], n):
+            load_roots(roots[d % len(roots)], start, X.shape[1], weights)
+            load_columns(X[d], start, weights, columns[d], 0, unit)
+            multiply(directions[d], unit, basis)
+            for r in range(begin, end):
+                k = r - d * responses
+                load_columns(Y[d, :, k : k + 1], start, weights, columns[d], p + k, y)
+                for g in range(length):
+                    for i in range(h):
+                        amounts[g, i] = (1.0 - unfitted[g, i]) * z[d, k, i]
+                multiply(amounts[:length], basis, fits)
+                for g in range(length):
+                    total = 0.0
+                    for t in range(n):
+                        total += (y[0, t] - fits[g, t]) ** 2
+                    scores[r, g] += total

@@ -1,0 +1,73 @@
+"""SciPy's BLAS and LAPACK, callable from kernels that Numba can cache.
+
+A C-ordered matrix is its own transpose to Fortran, which is why the flags read backwards.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import get_cython_function_address, intrinsic
+
+from .arrays import Matrix, MatrixOut
+from .compiler import routine
+
+GENERAL, LEFT, LOWER, NO, SLIM, TRANSPOSE, UPPER, VECTORS = (np.uint8(ord(c)) for c in "GLLNSTUV")
+
+
+def _bind(library: str, name: str) -> Any:
+    """Make a call that passes everything by reference and returns LAPACK's `info`."""
+    symbol = f"fastiter_{name}"
+    binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
+
+    def call(typing_context: Any, *kinds: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            pointers = []
+            values = cgutils.unpack_tuple(builder, packed[0])
+            for kind, value in zip(signature.args[0], values, strict=True):
+                if isinstance(kind, types.Array):
+                    pointers.append(context.make_array(kind)(context, builder, value).data)
+                else:
+                    narrow = builder.trunc(value, cgutils.int32_t) if kind == types.int64 else value
+                    pointers.append(cgutils.alloca_once_value(builder, narrow))
+            info = cgutils.alloca_once_value(builder, cgutils.int32_t(0))
+            if library == "lapack":
+                pointers.append(info)
+            prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(pointers))
+            function = cgutils.get_or_insert_function(builder.module, prototype, symbol)
+            builder.call(function, [builder.bitcast(p, cgutils.voidptr_t) for p in pointers])
+            return builder.load(info)
+
+        return types.int32(types.StarArgTuple([types.unliteral(kind) for kind in kinds])), generate
+
+    return intrinsic(call)
+
+
+dgemm, dsyrk, dtrsm = (_bind("blas", name) for name in ("dgemm", "dsyrk", "dtrsm"))
+dgesdd, dgesvj, dpotrf, dsyevd, dtpmqrt, dtpqrt, dtrtri = (
+    _bind("lapack", name)
+    for name in ("dgesdd", "dgesvj", "dpotrf", "dsyevd", "dtpmqrt", "dtpqrt", "dtrtri")
+)
+
+
+@routine
+def multiply(a: Matrix, b: Matrix, out: MatrixOut) -> None:
+    """Set out = a b."""
+    rows, inner, width = a.shape[0], a.shape[1], b.shape[1]
+    dgemm(NO, NO, width, rows, inner, 1.0, b, width, a, inner, 0.0, out, out.shape[1])
+
+
+@routine
+def multiply_rows(a: Matrix, b: Matrix, out: MatrixOut) -> None:
+    """Set out = a b′, ignoring any columns of b past those of a."""
+    rows, inner, width = a.shape[0], a.shape[1], b.shape[0]
+    dgemm(TRANSPOSE, NO, width, rows, inner, 1.0, b, b.shape[1], a, inner, 0.0, out, out.shape[1])
+
+
+@routine
+def multiply_columns(a: Matrix, b: Matrix, out: MatrixOut) -> None:
+    """Set out = a′ b."""
+    inner, rows, width = a.shape[0], a.shape[1], b.shape[1]
+    dgemm(NO, TRANSPOSE, width, rows, inner, 1.0, b, width, a, rows, 0.0, out, out.shape[1])

@@ -1,0 +1,185 @@
+"""The passes that go back to the rows for least squares' residuals and leverages."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import AnyCube, AnyMatrix, Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
+from .blocks import block_length, load_columns, load_roots
+from .coefficients import searched_grid
+from .compiler import driver, routine
+from .filters import unfitted_on_grid
+from .lapack import NO, TRANSPOSE, dgemm, multiply
+from .layout import ACCURACY, COUNT, FIXED, RANK, RSS, WEIGHT
+from .vectors import add_multiple, clear, fill, set_multiple, set_product
+
+
+class RowBlock(NamedTuple):
+    """A block of rows in the orthonormal basis, whose first vector is the intercept's."""
+
+    roots: VectorOut
+    unit: MatrixOut
+    basis: MatrixOut
+    slack: VectorOut
+    residual: MatrixOut
+
+
+@driver
+def allocate_rows(rows: int, h: int, p: int, known: Cube) -> RowBlock:
+    """Allocate a block for designs of one shape."""
+    n = block_length(rows)
+    unit, basis = np.empty((0 if known.size else p, n)), np.empty((1 + h, n))
+    return RowBlock(np.empty(n), unit, basis, np.empty(n), np.empty((1, n)))
+
+
+@routine
+def leverage_tolerance(facts: Vector) -> float:
+    """Return how near to 1 a computed leverage must be to count as 1."""
+    return float(1e-12 + 16.0 * facts[ACCURACY])
+
+
+@routine
+def load_basis(
+    X: AnyMatrix,
+    root: Vector,
+    start: int,
+    directions: Matrix,
+    known: Matrix,
+    columns: Matrix,
+    facts: Vector,
+    block: RowBlock,
+) -> None:
+    """Load the basis and 1 − leverage, which is 0 for rows of leverage 1 or of no weight.
+
+    The basis of wide data is `known` from their compression.
+    """
+    roots, unit, basis, slack, _ = block
+    load_roots(root, start, X.shape[0], roots)
+    set_multiple(facts[FIXED] / math.sqrt(facts[WEIGHT]), roots, basis[0])
+    if known.size:
+        clear(basis[1:])
+        for i in range(known.shape[0]):
+            set_multiple(1.0, known[i, start : start + roots.size], basis[1 + i])
+    else:
+        load_columns(X, start, roots, columns, 0, unit)
+        multiply(directions, unit, basis[1:])
+    fill(slack, 1.0 if facts[COUNT] > facts[RANK] + facts[FIXED] else 0.0)
+    for i in range(basis.shape[0]):
+        for t in range(slack.size):
+            slack[t] -= basis[i, t] * basis[i, t]
+    tolerance = leverage_tolerance(facts)
+    for t in range(slack.size):
+        slack[t] = slack[t] if slack[t] > tolerance and roots[t] > 0.0 else 0.0
+
+
+@routine
+def load_residual(
+    Y: AnyMatrix, response: int, start: int, z: Vector, columns: Matrix, block: RowBlock
+) -> None:
+    """Load one response's least-squares residual, after `load_basis`."""
+    j, residual = columns.shape[1] - Y.shape[1] + response, block.residual[0]
+    load_columns(Y[:, response : response + 1], start, block.roots, columns, j, block.residual)
+    for i in range(z.size):
+        add_multiple(-z[i], block.basis[1 + i], residual)
+    inexact = columns[RSS, j] > 0.0
+    for t in range(residual.size):
+        residual[t] = residual[t] if inexact and block.slack[t] > 0.0 else 0.0
+
+
+@driver
+def score_leave_one_out(
+    first: int,
+    last: int,
+    X: AnyCube,
+    Y: AnyCube,
+    roots: Matrix,
+    ratios: Matrix,
+    steps: Vector,
+    ridge: bool,
+    directions: Cube,
+    known: Cube,
+    z: Cube,
+    columns: Cube,
+    facts: Matrix,
+    scores: MatrixOut,
+) -> None:
+    """Set each score to these rows' share of the mean of (e / (1 − h))².
+
+    Both e and 1 − h are built up from their least-squares parts, so that their ratio stays
+    accurate where both tend to zero.
+    """
+    responses, h, points = z.shape[1], z.shape[2], scores.shape[1]
+    block = allocate_rows(X.shape[1], h, X.shape[2], known)
+    n, basis = block.roots.size, block.basis[1:]
+    unfitted, missed, squared = np.empty((points, h)), np.empty((points, h)), np.empty((h, n))
+    errors, inflation = np.empty((points, n)), np.empty((points, n))
+    for d in range(first // responses, (last - 1) // responses + 1):
+        step, root = steps[d % steps.size], roots[d % len(roots)]
+        length, to_limit = searched_grid(ratios[d], step, facts[d], ridge)
+        unfitted_on_grid(ratios[d], step, ridge, to_limit, unfitted[:length])
+        begin, end = max(first, d * responses), min(last, (d + 1) * responses)
+        for r in range(begin, end):
+            fill(scores[r], math.nan)
+            fill(scores[r, :length], 0.0)
+        for start in range(0, X.shape[1], n):
+            load_basis(X[d], root, start, directions[d], known[d], columns[d], facts[d], block)
+            for i in range(h):
+                set_product(basis[i], basis[i], squared[i])
+            multiply(unfitted[:length], squared, inflation)
+            for g in range(length):
+                for t in range(n):
+                    slack = inflation[g, t] + block.slack[t]
+                    inflation[g, t] = 1.0 / slack if slack > 0.0 and block.roots[t] > 0.0 else 0.0
+            for r in range(begin, end):
+                k = r - d * responses
+                load_residual(Y[d], k, start, z[d, k], columns[d], block)
+                for g in range(length):
+                    set_product(unfitted[g], z[d, k], missed[g])
+                multiply(missed[:length], basis, errors)
+                for g in range(length):
+                    total = 0.0
+                    for t in range(n):
+                        total += ((errors[g, t] + block.residual[0, t]) * inflation[g, t]) ** 2
+                    scores[r, g] += total / facts[d, COUNT]
+
+
+@driver
+def sum_sandwich(
+    first: int,
+    last: int,
+    X: AnyCube,
+    Y: AnyCube,
+    roots: Matrix,
+    hc3: bool,
+    directions: Cube,
+    known: Cube,
+    z: Cube,
+    columns: Cube,
+    facts: Matrix,
+    omega: CubeOut,
+) -> int:
+    """Set omega to these rows' Σ e² u u′, with e / (1 − h) for e if `hc3`.
+
+    Returns the first row of leverage 1, whose replication is then NaN under `hc3`, or −1.
+    """
+    m = z.shape[2] + 1
+    block = allocate_rows(X.shape[1], m - 1, X.shape[2], known)
+    n, stopper = block.roots.size, -1
+    scaled, residual = np.empty((m, n)), block.residual[0]
+    for r in range(first, last):
+        d, k = divmod(r, z.shape[1])
+        clear(omega[r])
+        for start in range(0, X.shape[1], n):
+            if r == first or k == 0 or X.shape[1] > n:
+                root = roots[d % len(roots)]
+                load_basis(X[d], root, start, directions[d], known[d], columns[d], facts[d], block)
+            load_residual(Y[d], k, start, z[d, k], columns[d], block)
+            for t in range(n):
+                if hc3 and block.roots[t] > 0.0:
+                    residual[t] /= block.slack[t]
+                    stopper = start + t if stopper < 0 and block.slack[t] == 0.0 else stopper
+            for i in range(m):
+                set_product(block.basis[i], residual, scaled[i])
+            dgemm(TRANSPOSE, NO, m, m, n, 1.0, scaled, n, scaled, n, 1.0, omega[r], m)
+    return stopper

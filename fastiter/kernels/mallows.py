@@ -1,0 +1,130 @@
+"""The ways in to the simplex solver."""
+
+import math
+
+import numpy as np
+
+from .arrays import AnyCube, AnyMatrix, AnyVector, Cube, Matrix, MatrixOut, Vector, VectorOut
+from .compiler import driver, kernel, routine
+from .layout import NOT_CONVERGED, NOT_FINITE, OK
+from .simplex import SimplexWorkspace, minimise, simplex_workspace
+from .vectors import dot, fill
+
+
+@kernel
+def mmae_weights(
+    residuals: Matrix,
+    k: Vector,
+    sigma2: float,
+    l2_ratio: float,
+    weights: VectorOut,
+    work: SimplexWorkspace,
+) -> int:
+    """Minimise ½‖Σ w e‖² + (1 − a) σ² Σ k w + a σ² Σ k w² on the simplex, with a = `l2_ratio`.
+
+    Parameters
+    ----------
+    residuals : ndarray of shape (M, length)
+        A row for each candidate: its residuals or, much shorter, the part of z that it leaves.
+    k : ndarray of shape (M,)
+        The candidates' numbers of coefficients.
+    sigma2, l2_ratio : float
+        The error variance, and the share of the penalty that is quadratic.
+    weights : ndarray of shape (M,)
+        Receives the weights.
+    work : SimplexWorkspace
+        From `simplex_workspace`.
+
+    Returns
+    -------
+    int
+        `OK` or `NOT_CONVERGED`.
+    """
+    problem = (residuals, residuals, 0.0, k, (1.0 - l2_ratio) * sigma2, k, l2_ratio * sigma2)
+    return OK if minimise(problem, weights, work) else NOT_CONVERGED
+
+
+@driver
+def weigh_rows(
+    vectors: Cube, linear: Matrix, a: Vector, diagonal: Matrix, b: Vector, weights: MatrixOut
+) -> None:
+    """Solve each replication's problem; its weights are NaN if that fails."""
+    work = simplex_workspace(vectors.shape[1], vectors.shape[2])
+    for r in range(len(vectors)):
+        own_linear, own_diagonal = linear[r % len(linear)], diagonal[r % len(diagonal)]
+        problem = (vectors[r], vectors[r], 0.0, own_linear, a[r], own_diagonal, b[r])
+        if not minimise(problem, weights[r], work):
+            fill(weights[r], math.nan)
+
+
+@routine
+def _magnitude(residuals: AnyMatrix, linear: Vector, a: float, diagonal: Vector, b: float) -> float:
+    largest = 1e-154
+    for m in range(linear.size):
+        largest = max(largest, math.sqrt(max(abs(a * linear[m]), b * diagonal[m])))
+        for t in range(residuals.shape[0]):
+            largest = max(largest, abs(residuals[t, m]))
+    return largest
+
+
+@routine
+def _load(residuals: AnyMatrix, unit: float, vectors: MatrixOut) -> float:
+    """Load the columns, times `unit`, as rows; return their sum of squares."""
+    rows, total = residuals.shape[0], 0.0
+    for start in range(0, rows, 256):
+        strip = residuals[start : start + 256]
+        for m in range(len(vectors)):
+            target = vectors[m, start:]
+            for t in range(len(strip)):
+                target[t] = strip[t, m] * unit
+    for m in range(len(vectors)):
+        fill(vectors[m, rows:], 0.0)
+        total += dot(vectors[m], vectors[m])
+    return total
+
+
+@driver
+def weigh_columns(
+    first: int,
+    last: int,
+    residuals: AnyCube,
+    linear: AnyVector,
+    diagonal: AnyVector,
+    scales: AnyVector,
+    a: float,
+    b: float,
+    weights: VectorOut,
+) -> int:
+    """Check and solve problems that the user holds with a column for each candidate.
+
+    The penalties, for all problems or for each in turn, are multiplied by a or b, and by `scales`
+    unless that is empty.
+    """
+    rows, count = residuals.shape[1], residuals.shape[2]
+    vectors, penalties = np.empty((count, (rows + 7) // 8 * 8)), np.empty((2, count))
+    work, own_linear, own_diagonal = (
+        simplex_workspace(count, vectors.shape[1]),
+        penalties[0],
+        penalties[1],
+    )
+    for r in range(first, last):
+        scale, linear_start, diagonal_start = (
+            scales[r] if scales.size else 1.0,
+            r * count % linear.size,
+            r * count % diagonal.size,
+        )
+        for m in range(count):
+            own_linear[m], own_diagonal[m] = linear[linear_start + m], diagonal[diagonal_start + m]
+            if not (abs(own_linear[m]) < math.inf and 0.0 <= own_diagonal[m] < math.inf):
+                return NOT_FINITE
+        unit = 1.0
+        if not 1e-100 < _load(residuals[r], unit, vectors) < 1e100:
+            # Far from 1, sums of squares would overflow or lose their digits.
+            unit = 1.0 / _magnitude(residuals[r], own_linear, a * scale, own_diagonal, b * scale)
+            if not _load(residuals[r], unit, vectors) < math.inf:
+                return NOT_FINITE
+        scale = (math.sqrt(scale) * unit) ** 2 if a or b else 0.0
+        problem = (vectors, vectors, 0.0, own_linear, a * scale, own_diagonal, b * scale)
+        if not minimise(problem, weights[r * count : (r + 1) * count], work):
+            return NOT_CONVERGED
+    return OK

@@ -1,0 +1,138 @@
+"""Compression to singular vectors, for wide data and for tall data whose rank is in doubt."""
+
+import math
+
+import numpy as np
+
+from .arrays import AnyCube, CubeOut, Matrix, MatrixOut, VectorOut
+from .blocks import load_block
+from .compiler import driver, routine
+from .layout import (
+    ACCURACY,
+    COUNT,
+    EPS,
+    FIXED,
+    NORM,
+    NOT_CONVERGED,
+    NOT_FINITE,
+    OK,
+    RANK,
+    RSS,
+    TRIANGULAR,
+    UNKNOWN,
+)
+from .survey import is_noise, settle_rank, settle_rss, survey
+from .svd import Svd, allocate_svd, decompose, decompose_gram, drop_directions, keep_direction
+from .vectors import add_multiple, clear, dot, set_multiple, transpose
+
+
+@routine
+def _find_rank(
+    matrix: MatrixOut, inverse: MatrixOut, columns: Matrix, facts: VectorOut, svd: Svd
+) -> bool:
+    """Decompose the unit columns, and keep the directions that stand above their rounding error."""
+    if not decompose(matrix, False, inverse, svd):
+        return False
+    rank, floor = 0, 16.0 * EPS * svd.singular[0]
+    for i in range(svd.singular.size):
+        signal = svd.singular[i] > floor and not is_noise(svd.singular[i], inverse[i], columns)
+        if signal and rank + facts[FIXED] < facts[COUNT]:
+            keep_direction(i, rank, inverse, svd)
+            rank += 1
+    drop_directions(rank, inverse, svd)
+    for j in range(inverse.shape[1]):
+        if columns[NORM, j] == 0.0:
+            for i in range(rank):
+                inverse[i, j] = 0.0
+    facts[RANK] = rank
+    facts[ACCURACY] = EPS * svd.singular[0] / svd.singular[rank - 1] if rank else EPS
+    return True
+
+
+@routine
+def _project_responses(
+    responses: MatrixOut, z: MatrixOut, columns: MatrixOut, facts: VectorOut, svd: Svd
+) -> None:
+    """Split each response into its coordinates and what is left over, overwriting it."""
+    h, p, rank = z.shape[1], columns.shape[1] - z.shape[0], int(facts[RANK])
+    facts[TRIANGULAR] = 0.0
+    settle_rank(rank, facts)
+    for k in range(z.shape[0]):
+        rest, size = responses[k, :h], 0.0
+        for i in range(h):
+            z[k, i] = dot(svd.left[i], rest) if i < rank else 0.0
+            add_multiple(-z[k, i], svd.left[i], rest)
+            size += (z[k, i] / svd.singular[i]) ** 2 if i < rank else 0.0
+        settle_rss(columns[RSS, p + k] + dot(rest, rest), math.sqrt(size), facts, columns, p + k)
+
+
+@driver
+def reveal_ranks(
+    first: int,
+    last: int,
+    factor: CubeOut,
+    inverse: CubeOut,
+    z: CubeOut,
+    columns: CubeOut,
+    facts: MatrixOut,
+) -> int:
+    """Move the triangular compressions whose rank is unknown to their singular vectors."""
+    p = factor.shape[2]
+    svd, matrix, responses = allocate_svd(p, p), np.empty((p, p)), np.empty((z.shape[1], p))
+    for d in range(first, last):
+        if facts[d, RANK] == UNKNOWN:
+            transpose(factor[d], matrix)
+            if not _find_rank(matrix, inverse[d], columns[d], facts[d], svd):
+                return NOT_CONVERGED
+            for k in range(z.shape[1]):
+                set_multiple(1.0, z[d, k], responses[k])
+            _project_responses(responses, z[d], columns[d], facts[d], svd)
+            for i in range(p):
+                set_multiple(svd.singular[i] ** 2, inverse[d, i], factor[d, i])
+    return OK
+
+
+@driver
+def compress_wide_designs(
+    first: int,
+    last: int,
+    X: AnyCube,
+    Y: AnyCube,
+    roots: Matrix,
+    intercept: bool,
+    levels: Matrix,
+    block: MatrixOut,
+    singular: MatrixOut,
+    basis: CubeOut,
+    inverse: CubeOut,
+    z: CubeOut,
+    columns: CubeOut,
+    facts: MatrixOut,
+) -> int:
+    """Compress designs with T ≤ p in T dimensions. `basis` receives U′, which is square.
+
+    `block` is workspace for all the rows at once; its height is a multiple of four past p + K.
+    """
+    rows, p, responses = X.shape[1], X.shape[2], Y.shape[2]
+    svd, cross = allocate_svd(rows, p), np.empty((block.shape[0], 4))
+    squares, matrix = np.empty(p + responses), block[1 : 1 + p]
+    clear(block[1 + p + responses :])
+    for d in range(first, last):
+        root, level = roots[d % len(roots)], levels[d % len(levels)]
+        if not survey(
+            X[d], Y[d], root, intercept, level, columns[d], facts[d], block, cross, squares
+        ):
+            return NOT_FINITE
+        load_block(X[d], Y[d], root, 0, columns[d], block)
+        rank = int(facts[d, COUNT]) - intercept
+        if rank > 0 and decompose_gram(matrix, rank, inverse[d], svd):
+            drop_directions(rank, inverse[d], svd)
+            facts[d, RANK] = rank
+            facts[d, ACCURACY] = EPS * (svd.singular[0] / svd.singular[rank - 1]) ** 2
+        elif not _find_rank(matrix, inverse[d], columns[d], facts[d], svd):
+            return NOT_CONVERGED
+        _project_responses(block[1 + p :], z[d], columns[d], facts[d], svd)
+        set_multiple(1.0, svd.singular, singular[d])
+        for i in range(rows):
+            set_multiple(1.0, svd.left[i], basis[d, i])
+    return OK

@@ -1,0 +1,95 @@
+"""Richardson's recursion β ← β + α(X′y − X′Xβ), step by step."""
+
+import numpy as np
+
+from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
+from .coefficients import TUNING, to_user_units
+from .compiler import driver, kernel
+from .lapack import multiply, multiply_columns, multiply_rows
+from .vectors import add_multiple, dot, fill, set_multiple, set_product
+
+
+@kernel
+def richardson(
+    gram: Matrix, moment: Vector, alpha: float, steps: int, beta: VectorOut, work: VectorOut
+) -> None:
+    """Take steps of β ← β + α(X′y − X′Xβ) in place. From zero, n + 1 steps give β_n.
+
+    Parameters
+    ----------
+    gram : ndarray of shape (p, p)
+        X′X.
+    moment : ndarray of shape (p,)
+        X′y.
+    alpha : float
+        The step, in (0, 2 / λ₁).
+    steps : int
+        How many steps to take.
+    beta : ndarray of shape (p,)
+        The start, overwritten by the result.
+    work : ndarray of shape (p,)
+        Overwritten.
+    """
+    old, new = beta, work
+    for _ in range(steps):
+        for i in range(beta.size):
+            new[i] = old[i] + alpha * (moment[i] - dot(gram[i], old))
+        old, new = new, old
+    if steps % 2:
+        set_multiple(1.0, work, beta)
+
+
+@driver
+def form_normal_equations(
+    first: int, last: int, factor: Cube, widths: Matrix, z: Cube, gram: CubeOut, moments: CubeOut
+) -> None:
+    """Form X′X and X′y of the working columns or, for wide data, XX′ and y."""
+    h, p = factor.shape[1], factor.shape[2]
+    working = np.empty((h, p))
+    for d in range(first, last):
+        for i in range(h):
+            set_product(factor[d, i], widths[d], working[i])
+        if h < p:
+            multiply_rows(working, working, gram[d])
+            for k in range(z.shape[1]):
+                set_multiple(1.0, z[d, k], moments[d, k])
+        else:
+            multiply_columns(working, working, gram[d])
+            multiply(z[d], working, moments[d])
+
+
+@driver
+def advance_recursions(
+    first: int,
+    last: int,
+    done: float,
+    budget: float,
+    gram: Cube,
+    moments: Cube,
+    steps: Vector,
+    outcome: Matrix,
+    factor: Cube,
+    widths: Matrix,
+    columns: Cube,
+    state: MatrixOut,
+    params: MatrixOut,
+) -> None:
+    """Take each replication from `done` steps toward its m, by at most `budget` steps."""
+    h, p = factor.shape[1], factor.shape[2]
+    work, beta = np.empty(h), np.empty(p)
+    for r in range(first, last):
+        d, k = divmod(r, moments.shape[1])
+        remaining = min(outcome[r, TUNING] - done, budget)
+        if remaining > 0.0:
+            richardson(
+                gram[d], moments[d, k], steps[d % steps.size], int(remaining), state[r], work
+            )
+            if h < p:
+                fill(beta, 0.0)
+                for i in range(h):
+                    add_multiple(state[r, i], factor[d, i], beta)
+                set_product(beta, widths[d], beta)
+            else:
+                set_multiple(1.0, state[r], beta)
+            set_product(beta, widths[d], beta)
+            to_user_units(beta, columns[d], k, params[r])

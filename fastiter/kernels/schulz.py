@@ -1,0 +1,106 @@
+"""Doubling: Y ← (2I − YX)Y takes the iteration matrix from m steps to 2m."""
+
+import math
+
+import numpy as np
+
+from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector
+from .coefficients import TUNING, to_user_units
+from .compiler import driver, kernel, routine
+from .lapack import multiply
+from .layout import RANK
+from .vectors import dot, set_product, transpose
+
+
+@routine
+def _combine(a: float, first: Matrix, b: float, second: Matrix, out: MatrixOut) -> None:
+    """Set out = a · first + b · second; out may be either of them."""
+    for i in range(out.size):
+        out.flat[i] = a * first.flat[i] + b * second.flat[i]
+
+
+@kernel
+def doubling(
+    X: Matrix, alpha: float, n: float, rank: int, Y: MatrixOut, work: CubeOut, square: MatrixOut
+) -> None:
+    """Compute the iteration matrix X_{n,α} in about log₂ n steps.
+
+    It stops by itself at X⁺, beyond which rounding error would double with every step.
+
+    Parameters
+    ----------
+    X : ndarray of shape (T, p)
+        The design or, much cheaper if it is tall, its triangular factor.
+    alpha : float
+        The step, in (0, 2 / λ₁).
+    n : float
+        The number of iterations; k doubling steps make n = 2**k − 1. Infinity gives X⁺.
+    rank : int
+        The rank of X, which tells convergence from a pause between singular values.
+    Y : ndarray of shape (p, T)
+        Receives the result.
+    work : ndarray of shape (2, p, T)
+        Overwritten.
+    square : ndarray of shape (T, T) or (p, p), whichever is smaller
+        Overwritten.
+    """
+    start, product = work[0], work[1]
+    m, wide = min(n + 1.0, 2.0**1000), X.shape[0] < X.shape[1]
+    transpose(X, start)
+    _combine(alpha, start, 0.0, start, start)
+    _combine(1.0, start, 0.0, start, Y)
+    settled = 0
+    for bit in range(math.frexp(m)[1] - 2, -1, -1):
+        # X_{a+b} = X_a + X_b − X_a X X_b: first with itself, then with one more step if due.
+        for turn in range(1 + int(np.floor(math.ldexp(m, -bit)) % 2.0)):
+            other = start if turn else Y
+            if wide:
+                multiply(X, other, square)
+                multiply(Y, square, product)
+            else:
+                multiply(Y, X, square)
+                multiply(square, other, product)
+            if turn == 0:
+                trace = trace_of_square = 0.0
+                for i in range(len(square)):
+                    trace += square[i, i]
+                    for j in range(len(square)):
+                        trace_of_square += square[i, j] * square[j, i]
+                if settled or max(abs(rank - trace), abs(trace - trace_of_square)) < 1e-3:
+                    settled += 1
+                if settled == 4:
+                    _combine(1.0, product, 0.0, product, Y)
+                    return
+            _combine(1.0, other, -1.0, product, product)
+            _combine(1.0, Y, 1.0, product, Y)
+
+
+@driver
+def double_replications(
+    first: int,
+    last: int,
+    steps: Vector,
+    outcome: Matrix,
+    factor: Cube,
+    widths: Matrix,
+    z: Cube,
+    columns: Cube,
+    facts: Matrix,
+    params: MatrixOut,
+) -> None:
+    """Compute each replication's parameters by doubling on its working factor."""
+    h, p = factor.shape[1], factor.shape[2]
+    working, Y, beta = np.empty((h, p)), np.empty((p, h)), np.empty(p)
+    work, square = np.empty((2, p, h)), np.empty((h, h))
+    for r in range(first, last):
+        d, k = divmod(r, z.shape[1])
+        m = outcome[r, TUNING]
+        if math.isnan(m):
+            continue
+        if r == first or k == 0 or m != outcome[r - 1, TUNING]:
+            for i in range(h):
+                set_product(factor[d, i], widths[d], working[i])
+            doubling(working, steps[d % steps.size], m - 1.0, int(facts[d, RANK]), Y, work, square)
+        for j in range(p):
+            beta[j] = dot(Y[j], z[d, k]) * widths[d, j]
+        to_user_units(beta, columns[d], k, params[r])

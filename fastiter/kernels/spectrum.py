@@ -1,0 +1,74 @@
+"""The eigenvalues and eigenvectors of the working columns, from a compression."""
+
+import math
+
+import numpy as np
+
+from .arrays import Cube, CubeOut, Matrix, MatrixOut, VectorOut
+from .compiler import driver
+from .lapack import multiply, multiply_rows
+from .layout import ACCURACY, NORM, RANK, TRIANGULAR, WEIGHT
+from .svd import allocate_svd, decompose, decompose_gram, drop_directions, keep_direction
+from .vectors import transpose
+
+
+@driver
+def diagonalise(
+    first: int,
+    last: int,
+    factor: Cube,
+    z: Cube,
+    basis: Cube,
+    columns: Cube,
+    facts: Matrix,
+    scale: bool,
+    top: VectorOut,
+    ratios: MatrixOut,
+    widths: MatrixOut,
+    directions: CubeOut,
+    new_z: CubeOut,
+    new_basis: CubeOut,
+) -> float:
+    """Rotate each design's basis to the singular vectors of its working columns.
+
+    `top` receives λ₁, `ratios` λ / λ₁, and `widths` the lengths of the working columns over √λ₁.
+    The other outputs replace `inverse`, `z` and the basis of wide data. Returns the smallest
+    positive ratio, or NaN if LAPACK fails.
+    """
+    h, p = factor.shape[1], factor.shape[2]
+    svd, matrix = allocate_svd(h, p), np.empty((p, h))
+    smallest = 1.0
+    for d in range(first, last):
+        rank, widest, narrowest = int(facts[d, RANK]), 0.0, math.inf
+        for j in range(p):
+            widths[d, j] = columns[d, NORM, j]
+            if widths[d, j] > 0.0:
+                widths[d, j] = math.sqrt(facts[d, WEIGHT]) if scale else widths[d, j]
+                widest, narrowest = max(widest, widths[d, j]), min(narrowest, widths[d, j])
+        transpose(factor[d], matrix)
+        for j in range(p):
+            widths[d, j] = widths[d, j] / widest if rank else 0.0
+            for i in range(h):
+                matrix[j, i] *= widths[d, j]
+
+        hopeful = rank > 0 and (facts[d, ACCURACY] < 1e-10 or not facts[d, TRIANGULAR])
+        if not (hopeful and decompose_gram(matrix, rank, directions[d], svd)):
+            if not decompose(matrix, widest > 1e6 * narrowest, directions[d], svd):
+                return math.nan
+            for i in range(rank):
+                svd.singular[i] = max(svd.singular[i], 1e-140)
+                keep_direction(i, i, directions[d], svd)
+        drop_directions(rank, directions[d], svd)
+
+        top[d] = (widest * svd.singular[0]) ** 2
+        for i in range(h):
+            ratios[d, i] = (svd.singular[i] / svd.singular[0]) ** 2 if i < rank else 0.0
+            smallest = min(smallest, ratios[d, i]) if i < rank else smallest
+            for j in range(p):
+                directions[d, i, j] *= widths[d, j]
+        for j in range(p):
+            widths[d, j] /= svd.singular[0] if rank else 1.0
+        multiply_rows(z[d], svd.left, new_z[d])
+        if basis.size:
+            multiply(svd.left, basis[d], new_basis[d])
+    return smallest

@@ -1,0 +1,118 @@
+"""Trees of candidate models: each node adds one term to its parent, and node 0 is the empty model."""
+
+import numpy as np
+
+from .arrays import (
+    BoolMatrix,
+    BoolMatrixOut,
+    IndexMatrix,
+    IndexMatrixOut,
+    Indices,
+    IndicesOut,
+    MatrixOut,
+    Vector,
+)
+from .compiler import driver, kernel
+
+# The columns of a tree.
+TERM, PARENT, LEVEL = 0, 1, 2
+
+
+@driver
+def grow_subsets(
+    order: Indices,
+    fixed: int,
+    max_terms: int,
+    obstacles: Indices,
+    starts: Indices,
+    effects: IndexMatrix,
+    limit: int,
+    tree: IndexMatrixOut,
+) -> int:
+    """List, depth first, the subsets of `order` that hold its first `fixed` terms.
+
+    A term may enter when its count of obstacles is zero. The term at position i changes those
+    counts by the (position, change) pairs effects[starts[i] : starts[i + 1]]. Returns the number of
+    nodes, stopping past `limit`, and stores as many as `tree` has room for.
+    """
+    terms = order.size
+    blocked, position, node = (
+        np.empty(terms, np.int64),
+        np.empty(terms + 1, np.int64),
+        np.empty(terms + 1, np.int64),
+    )
+    for i in range(terms):
+        blocked[i] = obstacles[i]
+    if len(tree):
+        tree[0, TERM], tree[0, PARENT], tree[0, LEVEL] = -1, -1, 0
+    position[0], node[0] = -1, 0
+    count, level, following = 1, 0, 0 if fixed else terms - 1
+    # Children come in falling order, so that the columns each needs have just been worked on.
+    while count <= limit:
+        if following > position[level] and level < fixed + max_terms:
+            if blocked[following] and level >= fixed:
+                following -= 1
+                continue
+            if count < len(tree):
+                tree[count, TERM], tree[count, PARENT] = order[following], node[level]
+                tree[count, LEVEL] = level + 1
+            level, sign, changed = level + 1, 1, following
+            position[level], node[level], count = following, count, count + 1
+            following = level if level < fixed else terms - 1
+        elif level > fixed:
+            sign, changed = -1, position[level]
+            following, level = changed - 1, level - 1
+        else:
+            break
+        for pair in range(starts[changed], starts[changed + 1]):
+            blocked[effects[pair, 0]] += sign * effects[pair, 1]
+    return count
+
+
+@kernel
+def mark_terms(tree: IndexMatrix, nodes: Indices, models: BoolMatrixOut) -> None:
+    """Set models[i, t] for each term t of nodes[i]."""
+    for i in range(nodes.size):
+        node = nodes[i]
+        while node:
+            models[i, tree[node, TERM]], node = True, tree[node, PARENT]
+
+
+@kernel
+def sum_importance(
+    tree: IndexMatrix, starts: Indices, nodes: Indices, weights: Vector, importance: MatrixOut
+) -> None:
+    """Add the weight of each of a replication's nodes to each of that node's terms."""
+    for r in range(len(importance)):
+        for i in range(starts[r], starts[r + 1]):
+            node = nodes[i]
+            while node:
+                importance[r, tree[node, TERM]] += weights[i]
+                node = tree[node, PARENT]
+
+
+@driver
+def grow_listed(models: BoolMatrix, tree: IndexMatrixOut, nodes: IndicesOut) -> int:
+    """Give each model a node, sharing the terms that it starts with with the model before it.
+
+    Returns the number of nodes, and stores as many as `tree` has room for.
+    """
+    terms = models.shape[1]
+    path, count = np.zeros(terms + 1, np.int64), 1
+    if len(tree):
+        tree[0, TERM], tree[0, PARENT], tree[0, LEVEL] = -1, -1, 0
+    for m in range(len(models)):
+        level, shared = 0, m > 0
+        for term in range(terms):
+            shared = shared and models[m, term] == models[m - 1, term]
+            level += models[m, term]
+            if models[m, term] and not shared:
+                if count < len(tree):
+                    tree[count, TERM], tree[count, PARENT], tree[count, LEVEL] = (
+                        term,
+                        path[level - 1],
+                        level,
+                    )
+                path[level], count = count, count + 1
+        nodes[m] = path[level]
+    return count

@@ -1,0 +1,105 @@
+"""The singular value decomposition of an h × p matrix, h ≤ p, by the quickest safe route."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import MatrixOut, VectorOut
+from .compiler import driver, routine
+from .compression import GRAM_LIMIT
+from .lapack import (
+    GENERAL,
+    NO,
+    SLIM,
+    UPPER,
+    VECTORS,
+    dgesdd,
+    dgesvj,
+    dsyevd,
+    dsyrk,
+    multiply_rows,
+)
+from .vectors import fill, set_multiple, transpose
+
+
+class Svd(NamedTuple):
+    """The singular values, largest first; the left vectors, as rows; and workspace."""
+
+    singular: VectorOut
+    left: MatrixOut
+    square: MatrixOut
+    right: MatrixOut
+    work: VectorOut
+    integers: VectorOut
+
+
+@driver
+def allocate_svd(h: int, p: int) -> Svd:
+    """Allocate for matrices of one shape. Pages that a route does not use are never touched."""
+    work = np.empty(4 * h * h + 72 * h + p + 8)
+    left, square = np.empty((h, h)), np.empty((h, h))
+    return Svd(np.empty(h), left, square, np.empty((p, h)), work, np.empty(8 * h + 4))
+
+
+@routine
+def decompose_gram(columns: MatrixOut, rank: int, directions: MatrixOut, svd: Svd) -> bool:
+    """Decompose through the h × h Gram matrix, unless that would keep under ten digits.
+
+    `columns` holds the matrix transposed. `directions` receives the right vectors, each divided by
+    its singular value; everything past `rank` is zero.
+    """
+    singular, left, square, _, work, integers = svd
+    h, p = directions.shape
+    # The sign puts the largest eigenvalue first.
+    dsyrk(UPPER, NO, h, p, -1.0, columns, columns.shape[1], 0.0, left, h)
+    info = dsyevd(VECTORS, UPPER, h, left, h, singular, work, work.size, integers, integers.size)
+    if info != 0 or not singular[rank - 1] * GRAM_LIMIT < singular[0]:
+        return False
+    for i in range(h):
+        set_multiple(-1.0 / singular[i] if i < rank else 0.0, left[i], square[i])
+        singular[i] = math.sqrt(-singular[i]) if i < rank else 0.0
+    multiply_rows(square, columns, directions)
+    return True
+
+
+@routine
+def decompose(columns: MatrixOut, graded: bool, right: MatrixOut, svd: Svd) -> bool:
+    """Decompose the matrix whose transpose is `columns`, overwriting it; return whether it worked.
+
+    `right` receives the right vectors, as rows. A square matrix with columns of very different
+    lengths is `graded`: Jacobi's method keeps the digits of its small singular values.
+    """
+    singular, left, _, transposed, work, integers = svd
+    h, p = right.shape
+    ld = columns.shape[1]
+    if graded and h == p:
+        info = dgesvj(
+            GENERAL, UPPER, VECTORS, h, p, columns, ld, singular, 0, right, p, work, work.size
+        )
+        for i in range(h):
+            singular[i] *= work[0]
+            set_multiple(1.0, columns[i, :h], left[i])
+        return bool(info >= 0)
+    info = dgesdd(
+        SLIM, h, p, columns, ld, singular, left, h, transposed, h, work, work.size, integers
+    )
+    transpose(transposed, right)
+    return bool(info == 0)
+
+
+@routine
+def keep_direction(source: int, target: int, directions: MatrixOut, svd: Svd) -> None:
+    """Move a singular triple up to `target`, dividing its right vector by its value."""
+    set_multiple(1.0 / svd.singular[source], directions[source], directions[target])
+    set_multiple(1.0, svd.left[source], svd.left[target])
+    svd.singular[target] = svd.singular[source]
+
+
+@routine
+def drop_directions(rank: int, directions: MatrixOut, svd: Svd) -> None:
+    """Zero the singular triples past the rank."""
+    for i in range(rank, svd.singular.size):
+        svd.singular[i] = 0.0
+        fill(svd.left[i], 0.0)
+        fill(directions[i], 0.0)

@@ -1,0 +1,188 @@
+"""Fitting a tree of candidates by modified Gram–Schmidt on the compressed columns.
+
+A stack holds an orthonormal vector for each independent column of the current node. Going to the
+next node pops and pushes a few. Partly orthogonalised columns are kept, so in a tree of all
+subsets a node costs one projection, whatever its size.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import (
+    CubeOut,
+    IndexMatrix,
+    IndexMatrixOut,
+    Indices,
+    IndicesOut,
+    Matrix,
+    MatrixOut,
+    Vector,
+    VectorOut,
+)
+from .compiler import driver, inline_routine, routine
+from .layout import NOISE, NORM, RANK, RSS, TRIANGULAR
+from .subsets import LEVEL, PARENT, TERM
+from .survey import is_noise
+from .vectors import add_multiple, dot, fill, set_multiple, subtract_multiple
+
+# tree; each term's first column; factor, columns and facts of one design
+Design = tuple[IndexMatrix, Indices, Matrix, Matrix, Vector]
+
+_CACHE_ENTRIES = 2**21
+
+# Rows of `levels`, indexed by a node's level: the node, the stack's height there, and the last
+# level at which a term added no rank.
+NODE, HEIGHT, IDLE = 0, 1, 2
+# Rows of `stack`, indexed by height: the column there, and a number for all that lies under it.
+COLUMN, SERIAL = 0, 1
+# Entries of `state`: the current level, the last serial number, and the number of leading columns
+# that stand in the stack as they do in a triangular factor.
+_LEVEL, _SERIAL, _ALIGNED = 0, 1, 2
+
+
+class Walk(NamedTuple):
+    """The stack and its caches. Column j is Σ overlaps[j, i] · basis[i]."""
+
+    basis: MatrixOut
+    overlaps: MatrixOut
+    reciprocals: VectorOut
+    stack: IndexMatrixOut
+    levels: IndexMatrixOut
+    state: IndicesOut
+    partial: CubeOut
+    stamps: IndexMatrixOut
+    spare: MatrixOut
+
+
+@driver
+def allocate_walk(depth: int, height: int, h: int, p: int) -> Walk:
+    """Allocate for a tree of `depth` levels whose nodes have at most `height` columns."""
+    room = min(height, h) + 1
+    cached = room if room * p * h <= _CACHE_ENTRIES else 0
+    walk = Walk(
+        np.empty((room, h)),
+        np.empty((p, room)),
+        np.empty(room),
+        np.empty((2, room + 1), np.int64),
+        np.empty((3, depth + 1), np.int64),
+        np.empty(3, np.int64),
+        np.empty((p, cached, h)),
+        np.empty((p, cached), np.int64),
+        np.empty((2, p + 1)),
+    )
+    for i in range(walk.stamps.size):
+        walk.stamps.flat[i] = 0
+    walk.state[_SERIAL] = 0
+    return walk
+
+
+@routine
+def restart(walk: Walk) -> None:
+    """Go to the empty model of a new design."""
+    walk.state[_LEVEL], walk.state[_ALIGNED] = 0, 0
+    walk.state[_SERIAL] += 1
+    walk.stack[SERIAL, 0] = walk.state[_SERIAL]
+    for row in range(3):
+        walk.levels[row, 0] = 0
+
+
+@inline_routine
+def add_coefficients(walk: Walk, height: int, amounts: VectorOut, beta: VectorOut) -> None:
+    """Add the coefficients of Σ amounts[i] · basis[i] to beta, overwriting `amounts`."""
+    for i in range(height - 1, -1, -1):
+        j = walk.stack[COLUMN, i]
+        coefficient = amounts[i] * walk.reciprocals[i]
+        beta[j] += coefficient
+        for below in range(i):
+            amounts[below] -= coefficient * walk.overlaps[j, below]
+
+
+@routine
+def _is_dependent(walk: Walk, j: int, height: int, length: float, columns: Matrix) -> bool:
+    amounts, combination = walk.spare[0], walk.spare[1, :-1]
+    fill(combination, 0.0)
+    combination[j] = 1.0
+    set_multiple(-1.0, walk.overlaps[j, :height], amounts)
+    add_coefficients(walk, height, amounts, combination)
+    return is_noise(0.25 * length, combination, columns)
+
+
+@inline_routine
+def _push(design: Design, walk: Walk, j: int, height: int) -> bool:
+    """Put column j on the stack, unless it depends on those there; return whether it went."""
+    _, _, factor, columns, facts = design
+    basis, overlaps, reciprocals, stack, _, state, partial, stamps, _ = walk
+    if height >= facts[RANK] or columns[NORM, j] == 0.0:
+        return False
+    new, aligned = basis[height], min(state[_ALIGNED], height)
+    if facts[TRIANGULAR] and aligned == height == j:
+        for i in range(j + 1):
+            overlaps[j, i] = factor[i, j]
+        fill(new, 0.0)
+        new[j], reciprocals[j], aligned = 1.0, 1.0 / factor[j, j], j + 1
+    else:
+        done = height if stamps.size else -1
+        while done >= 0 and stamps[j, done] != stack[SERIAL, done]:
+            done -= 1
+        rest = partial[j, max(done, 0)] if stamps.size else new
+        if done < 0:
+            for i in range(rest.size):
+                rest[i] = factor[i, j]
+            done = 0
+            if stamps.size:
+                stamps[j, 0] = stack[SERIAL, 0]
+        for i in range(done, height):
+            overlaps[j, i] = overlap = dot(basis[i], rest)
+            if stamps.size:
+                subtract_multiple(rest, overlap, basis[i], partial[j, i + 1])
+                rest, stamps[j, i + 1] = partial[j, i + 1], stack[SERIAL, i + 1]
+            else:
+                add_multiple(-overlap, basis[i], rest)
+        length = math.sqrt(dot(rest, rest))
+        doubtful = length < 0.1 and not facts[TRIANGULAR]
+        if doubtful and _is_dependent(walk, j, height, length, columns):
+            return False
+        reciprocals[height] = 1.0 / length
+        set_multiple(reciprocals[height], rest, new)
+    state[_ALIGNED], state[_SERIAL] = aligned, state[_SERIAL] + 1
+    stack[COLUMN, height], stack[SERIAL, height + 1] = j, state[_SERIAL]
+    return True
+
+
+@routine
+def reach(design: Design, walk: Walk, node: int) -> tuple[int, int]:
+    """Bring the stack to a node; return the height below which it is unchanged, and its height."""
+    tree, term_starts, levels = design[0], design[1], walk.levels
+    target = level = tree[node, LEVEL]
+    while level > walk.state[_LEVEL] or levels[NODE, level] != node:
+        levels[NODE, level] = node
+        node, level = tree[node, PARENT], level - 1
+    kept = height = levels[HEIGHT, level]
+    for below in range(level, target):
+        term = tree[levels[NODE, below + 1], TERM]
+        for j in range(term_starts[term], term_starts[term + 1]):
+            height += _push(design, walk, j, height)
+        levels[HEIGHT, below + 1] = height
+        levels[IDLE, below + 1] = (
+            levels[IDLE, below] if height > levels[HEIGHT, below] else below + 1
+        )
+    walk.state[_LEVEL] = target
+    return kept, height
+
+
+@inline_routine
+def project(walk: Walk, kept: int, height: int, rests: MatrixOut, amounts: VectorOut) -> None:
+    """Update the parts rests[i] of the vector rests[0] that the first i of the stack leave."""
+    for i in range(kept, height):
+        amounts[i] = dot(walk.basis[i], rests[i])
+        subtract_multiple(rests[i], amounts[i], walk.basis[i], rests[i + 1])
+
+
+@inline_routine
+def candidate_rss(rest: Vector, columns: Matrix, j: int) -> float:
+    """Return the RSS of a candidate that leaves `rest` of response column j; 0 if it is exact."""
+    extra = dot(rest, rest)
+    exact = columns[RSS, j] == 0.0 and extra <= (4.0 * columns[NOISE, j]) ** 2
+    return 0.0 if exact else float(columns[RSS, j] + extra)

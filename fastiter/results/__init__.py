@@ -1,0 +1,1 @@
+"""What fits share: parameters, prediction, intervals and summaries."""

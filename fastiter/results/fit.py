@@ -1,0 +1,196 @@
+"""What every fit has."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..data.new_rows import check_new_rows, read_new_rows
+from ..data.schema import Schema
+from ..kernels.arrays import Bools, Floats
+from ..support import options
+from ..support.tables import Table, format_cell
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """An immutable fit. In a batch, each attribute gains a leading axis of replications."""
+
+    _title: ClassVar[str]
+
+    _schema: Schema
+    _params: Floats
+
+    @property
+    def params(self) -> Any:
+        """The intercept, if there is one, and then the coefficients."""
+        return self._schema.present(self._params)
+
+    @property
+    def coef(self) -> Any:
+        """The coefficients, in the user's units."""
+        return self._schema.present(self._params[:, -self._schema.p :])
+
+    @property
+    def intercept(self) -> Any:
+        """The intercept, or 0 if there is none."""
+        return self._schema.present(
+            self._params[:, 0] if self._schema.intercept else np.zeros(len(self._params))
+        )
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The names that go with `coef`."""
+        return self._schema.names
+
+    @property
+    def param_names(self) -> tuple[str, ...]:
+        """The names that go with `params`."""
+        return self._schema.param_names
+
+    @property
+    def ok(self) -> Any:
+        """Whether the fit could be computed. Only a replication in a batch is ever False."""
+        return self._schema.present(self._succeeded)
+
+    @property
+    def nobs(self) -> Any:
+        """The number of rows of positive weight."""
+        return self._schema.present(self._statistic("nobs").astype(np.int64))
+
+    @property
+    def rss(self) -> Any:
+        """The fit's weighted residual sum of squares."""
+        return self._schema.present(self._statistic("rss"))
+
+    @property
+    def sigma2(self) -> Any:
+        """The error variance: the user's, or else least squares' RSS over its degrees of freedom."""
+        return self._schema.present(self._statistic("sigma2"))
+
+    @property
+    def edf(self) -> Any:
+        """The effective degrees of freedom, the intercept included."""
+        return self._schema.present(self._statistic("edf"))
+
+    @property
+    def se(self) -> Any:
+        """The standard errors of `params`. They leave out the bias of a shrunken estimate."""
+        return self._schema.present(self._se)
+
+    @property
+    def cov(self) -> Any:
+        """The covariance matrix of `params`."""
+        return self._schema.present(self._cov)
+
+    def predict(self, X: Any) -> Floats:
+        """Predict the mean at new rows.
+
+        Parameters
+        ----------
+        X : array_like of shape (rows, p), frame, mapping or sparse matrix
+            Named columns are matched by name. Separate problems also take (R, rows, p).
+
+        Returns
+        -------
+        ndarray
+            Laid out as y was: (rows,), (rows, R) or (R, rows).
+        """
+        return self._schema.like_y(self._predict(read_new_rows(X, self._schema, len(self._params))))
+
+    def summary(self) -> Table:
+        """Describe the fit. For a batch, give the parameters' mean and spread over replications.
+
+        Returns
+        -------
+        Table
+        """
+        return self._summary(None)
+
+    def __repr__(self) -> str:
+        shape = {"replications": len(self._params)} if self._schema.layout != "single" else {}
+        shape |= {"nobs": int(self._statistic("nobs").max()), "columns": self._schema.p}
+        settings = ", ".join(f"{k}={format_cell(v)}" for k, v in (shape | self._settings()).items())
+        return f"{type(self).__name__}({settings})"
+
+    def _statistic(self, name: str) -> Floats:
+        """Return nobs, rss, sigma2 or edf for each replication."""
+        raise NotImplementedError
+
+    def _covariance(self, whole: bool) -> tuple[Floats, Floats]:
+        """Return the standard errors and, if `whole`, the covariance matrices."""
+        raise NotImplementedError
+
+    def _settings(self) -> dict[str, Any]:
+        """Return what sets this fit apart from others of its kind."""
+        return {}
+
+    def _centre(self) -> tuple[Floats, Floats] | None:
+        """Return a point in the data, (1 or R, p), and the fit there, if predicting needs one."""
+        return None
+
+    def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
+        """Return a summary's columns after the estimates, and notes on them."""
+        return {"se": self.se}, []
+
+    def _details(self) -> tuple[Table, ...]:
+        return ()
+
+    @property
+    def _succeeded(self) -> Bools:
+        return ~np.isnan(self._params[:, 0])
+
+    @functools.cached_property
+    def _se(self) -> Floats:
+        return self._covariance(False)[0]
+
+    @functools.cached_property
+    def _cov(self) -> Floats:
+        return self._covariance(True)[1]
+
+    def _predict(self, X: Any) -> Floats:
+        """Predict at rows from `read_new_rows`, as (R, rows)."""
+        coef, rows = self._params[:, -self._schema.p :], X
+        level: Any = self._params[:, :1] if self._schema.intercept else 0.0
+        with np.errstate(invalid="ignore", over="ignore"):
+            if not isinstance(X, np.ndarray):
+                values: Floats = (X @ coef.T).T
+            else:
+                if centre := self._centre():
+                    rows, level = X - centre[0][:, None], centre[1][:, None]
+                values = coef @ rows[0].T if len(rows) == 1 else np.einsum("rnp,rp->rn", rows, coef)
+            values += level
+            if not np.isfinite(values.sum()):
+                check_new_rows(X, self._schema)
+        return values
+
+    def _summary(self, level: Any) -> Table:
+        columns: dict[str, Any] = {"parameter": self.param_names}
+        facts = {"rows": int(self._statistic("nobs").max())} | self._settings()
+        notes: list[str] = []
+        details: tuple[Table, ...] = ()
+        if self._schema.layout == "single":
+            inference, notes = self._columns(level)
+            columns |= {"estimate": self.params, **inference}
+            facts |= {"edf": self.edf, "rss": self.rss, "sigma2": self.sigma2}
+            details = self._details()
+        else:
+            good = self._params[self._succeeded]
+            facts |= {"replications": len(self._params), "failed": len(self._params) - len(good)}
+            good = good if len(good) else self._params
+            columns |= {"mean": good.mean(axis=0), "sd": good.std(axis=0, ddof=len(good) > 1)}
+        if self._schema.dropped:
+            notes.insert(0, f"Rows dropped for missing values: {self._schema.dropped:,}")
+        heading = "   ".join(f"{name}: {format_cell(value)}" for name, value in facts.items())
+        return Table(columns, self._title, [heading, *notes], "parameter", details)
+
+
+def warn_of_failures(params: Floats, causes: str) -> None:
+    """Give a batch its one warning, if any replication is NaN."""
+    failed = np.flatnonzero(np.isnan(params[:, 0]))
+    if failed.size:
+        options.warn(
+            f"{failed.size:,} of {len(params):,} replications, starting with number {failed[0]}, "
+            f"could not be computed and are NaN, with ok False. Possible causes: {causes}"
+        )

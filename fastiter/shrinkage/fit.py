@@ -1,0 +1,39 @@
+"""What least squares, ridge and the iteration estimator share once fitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..kernels.arrays import Floats
+from ..kernels.coefficients import EDF, FIT_RSS
+from ..kernels.contrasts import filter_covariances
+from ..results.compressed import CompressedFit
+from ..support.workers import in_blocks
+
+_EMPTY = np.empty((0, 0, 0))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FilterFit(CompressedFit):
+    """A fit that keeps the share `_fitted` of each coordinate of z."""
+
+    _fitted: Floats
+    _outcome: Floats
+
+    def _unit_rss_and_edf(self) -> tuple[Floats, Floats]:
+        return self._outcome[:, FIT_RSS], self._outcome[:, EDF]
+
+    def _covariance(self, whole: bool) -> tuple[Floats, Floats]:
+        data, directions, _, omega = self._basis
+        (count, n), h = self._params.shape, directions.shape[1]
+        variance = data.unit_variance(self._given_sigma2)
+        se, cov = np.empty((count, n)), np.empty((count, n, n) if whole else (0, 0, 0))
+        if h < n - 1 and not data.df.any() and self._given_sigma2 is None:
+            se[...], cov[...] = np.nan, np.nan  # spares wide data a copy of their size
+            return se, cov
+        in_blocks(
+            filter_covariances, count, 100 + h * n * (2 + n * whole / 10), self._workers,
+            self._fitted, directions, data.columns, data.facts, variance,
+            _EMPTY if omega is None else omega, se, cov,
+        )  # fmt: skip
+        return se, cov

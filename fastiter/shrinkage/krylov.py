@@ -1,0 +1,198 @@
+"""One replication of the iteration estimator on sparse rows: the solvers, and choosing n."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from ..data.rows import Rows
+from ..kernels.arrays import Floats, Ints
+from ..kernels.filters import GRID
+from .lanczos import Lanczos, Ritz, largest_eigenvalue
+from .operator import WorkingColumns
+from .solvers import check_richardson_steps
+from .spectrum import DEFAULT_STEP, steps_for
+from .tuning import FOLDS, check_enough_for_folds
+
+_FINAL, _SEARCH = 1e-10, 1e-6
+
+
+class Request(NamedTuple):
+    """The user's options; m is NaN if a rule chooses it."""
+
+    rule: str | None
+    m: float
+    alpha: float | None
+    richardson: bool
+    sigma2: float | None
+    scale: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One replication's result. `reach` is the largest m that its basis resolves."""
+
+    params: Floats
+    nobs: int
+    alpha: float
+    m: float = math.nan
+    rss: float = math.nan
+    reach: float = math.nan
+    scores: Floats = field(default_factory=lambda: np.empty(0))
+    ritz: Ritz | None = None
+    unit: float = 1.0
+    length: float = 1.0
+    scale: Any = 1.0
+
+    def trace(self, m: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the coefficients, their squared working length and the RSS at each m."""
+        if self.ritz is None:
+            nothing = np.full(m.size, np.nan)
+            return np.outer(nothing, self.scale), nothing, nothing
+        amounts, fall = self.ritz.amounts(self.alpha * self.unit**2, m)
+        coef = self.ritz.coefficients(amounts) * (self.length * self.scale)
+        length2 = (amounts**2).sum(axis=1) * (self.length / self.unit) ** 2
+        return coef, length2, np.maximum(1 - fall, 0) * self.length**2
+
+
+class _Problem:
+    """Some rows, their working columns and a basis that grows as larger m are asked for."""
+
+    def __init__(self, X: Any, y: Floats, roots: Floats, intercept: bool, scale: bool) -> None:
+        self.columns = WorkingColumns(X, roots, intercept, scale)
+        response, self.length, self.mean = self.columns.centre(y)
+        self.moment = self.columns.moment(response)
+        self.top = largest_eigenvalue(self.columns)
+        self.lanczos = Lanczos(self.columns, self.moment)
+
+    def solve(self, step: float, m: float, tolerance: float) -> tuple[Floats, float]:
+        """Return the working coefficients and the RSS, for the unit response."""
+        alpha = step / (self.top or 1.0)
+        ritz = self.lanczos.resolve(alpha, m, tolerance)
+        amounts, fall = ritz.amounts(alpha, np.array([m]))
+        return ritz.coefficients(amounts[0]), max(1 - fall[0], 0.0)
+
+    def recur(self, step: float, m: float) -> tuple[Floats, float]:
+        """Return the same by Richardson's recursion."""
+        check_richardson_steps(m)
+        alpha, beta, change = (
+            step / (self.top or 1.0),
+            np.zeros_like(self.moment),
+            np.empty_like(self.moment),
+        )
+        for _ in range(int(m)):
+            self.columns.gram(beta, change)
+            change -= self.moment
+            change *= alpha
+            beta -= change
+        return beta, max(1 + beta @ (self.columns.gram(beta, change) - 2 * self.moment), 0.0)
+
+    def converged(self, step: float, m: float) -> bool:
+        """Return whether the iteration has reached least squares."""
+        ritz = self.lanczos.ritz
+        return ritz.exhausted and step * m * ritz.values.min(initial=np.inf) >= 40 * self.top
+
+    def in_user_units(self, beta: Floats) -> tuple[float, Floats]:
+        """Return the intercept and the coefficients."""
+        coef = beta * self.length * self.columns.scale
+        return self.mean - float(self.columns.mean @ coef), coef
+
+
+def _cross_validate(
+    X: Any, y: Floats, roots: Floats, folds: Ints, intercept: bool, scale: bool, step: float
+) -> Floats:
+    """Score the grid until the score has clearly turned, or the iteration has converged."""
+    check_enough_for_folds(len(y))
+    parts = [
+        (
+            _Problem(X[~held], y[~held], roots[~held], intercept, scale),
+            X[held],
+            y[held],
+            roots[held],
+        )
+        for held in (folds == fold for fold in range(FOLDS))
+    ]
+    scores: list[float] = []
+    for m in GRID:
+        total = 0.0
+        for problem, rows, values, own_roots in parts:
+            level, coef = problem.in_user_units(problem.solve(step, m, _SEARCH)[0])
+            total += float((((values - level - rows @ coef) * own_roots) ** 2).sum())
+        scores.append(total / len(y))
+        since_best = len(scores) - 1 - int(np.argmin(scores))
+        turned = since_best >= 16 or (since_best >= 6 and scores[-1] > 1.01 * min(scores))
+        if turned or all(part[0].converged(step, m) for part in parts):
+            break
+    return np.array(scores)
+
+
+def _discrepancy(problem: _Problem, step: float, target: float) -> tuple[float, Floats]:
+    """Return the smallest m whose RSS is at most the target, and the excess along the grid."""
+
+    def excess(m: float) -> float:
+        return problem.solve(step, m, _SEARCH)[1] * problem.length**2 - target
+
+    scores: list[float] = []
+    low = high = 0.0
+    for m in GRID:
+        scores.append(excess(m))
+        low, high = high, m
+        if scores[-1] <= 0 or problem.converged(step, m):
+            break
+    while scores[-1] <= 0 and high - low > max(1.0, 1e-15 * high):
+        middle = (low + high) // 2
+        low, high = (low, middle) if excess(middle) <= 0 else (middle, high)
+    return high, np.array(scores)
+
+
+def fit_replication(rows: Rows, replication: int, request: Request) -> Run:
+    """Choose m if need be, and solve."""
+    schema, (design, response) = rows.schema, divmod(replication, rows.Y.shape[2])
+    X = rows.X if rows.sparse else scipy.sparse.csr_array(rows.X[design].astype(np.float64))
+    y = rows.Y[design, :, response]
+    roots = rows.roots[design % len(rows.roots)] if rows.roots.size else np.ones(len(y))
+    live = roots > 0
+    if not live.all():
+        X, y, roots = X[live], y[live], roots[live]
+    problem = _Problem(X, y, roots, schema.intercept, request.scale)
+    unit, scale = problem.columns.unit, problem.columns.scale
+    top, monotone = problem.top * unit**2, request.rule and "a rule to choose n"
+    step = steps_for(request.alpha, np.array([top]), monotone, schema.layout == "single").item()
+    alpha = request.alpha or DEFAULT_STEP / (top or 1.0)
+    if math.isnan(step):
+        return Run(np.full(schema.p + schema.intercept, np.nan), len(y), alpha, scale=scale)
+
+    m, scores = request.m, np.empty(0)
+    if request.rule == "cv":
+        folds = rows.folds(FOLDS)
+        scores = _cross_validate(
+            X, y, roots, folds[design % len(folds), live], schema.intercept, request.scale, step
+        )
+        m = GRID[np.argmin(scores)]
+    elif request.rule:
+        m, scores = _discrepancy(problem, step, len(y) * (request.sigma2 or 0.0))
+    reach = max(m, GRID[max(scores.size - 1, 0)])
+    ritz = None
+    if request.richardson:
+        beta, rss = problem.recur(step, m)
+    else:
+        problem.solve(step, reach, _FINAL)
+        beta, rss = problem.solve(step, m, _FINAL)
+        ritz = problem.lanczos.ritz
+    level, coef = problem.in_user_units(beta)
+    params = np.r_[level, coef] if schema.intercept else coef
+    return Run(
+        params,
+        len(y),
+        alpha,
+        m,
+        rss * problem.length**2,
+        reach,
+        scores,
+        ritz,
+        unit,
+        problem.length,
+        scale,
+    )

@@ -1,0 +1,159 @@
+"""The iteration estimator from products with the rows alone, for a large sparse X."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..data.reading import SPARSE_COLUMN_LIMIT
+from ..data.rows import Rows, first_bad_entry, not_finite_error
+from ..kernels.arrays import Floats
+from ..kernels.filters import GRID
+from ..results.fit import Fit, warn_of_failures
+from ..support import options
+from ..support.workers import run
+from .krylov import Request, Run, fit_replication
+from .path import Path, present_iterations, read_iterations, scores_at
+
+# Below these a sparse X is compressed, a dense slab of rows at a time, and gets a full fit.
+_SMALL_ENTRIES, _COMPRESSED_COLUMNS, _COMPRESSED_WORK = 2**18, 1000, 2e10
+
+
+def is_large_sparse(rows: Rows) -> bool:
+    """Return whether X is sparse, and too large to be worth compressing."""
+    if not rows.sparse:
+        return False
+    count, p = rows.X.shape
+    tall = (
+        p < count and p <= _COMPRESSED_COLUMNS and (p <= 100 or count * p * p <= _COMPRESSED_WORK)
+    )
+    return not (tall or (count * p <= _SMALL_ENTRIES and p <= SPARSE_COLUMN_LIMIT))
+
+
+def _unavailable(what: str) -> ValueError:
+    return ValueError(
+        f'{what} needs the whole spectrum of X′X, which solver="krylov" and sparse "richardson" '
+        'never compute; use solver="spectral" if X has few enough columns'
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MatrixFreeFit(Fit):
+    """The result of `iterate` from products with the rows alone.
+
+    Its `edf` is NaN, as is `sigma2` unless given. Standard errors and intervals raise an error.
+
+    Attributes
+    ----------
+    rule : str or None
+        The rule that chose n, or None if n was given.
+    solver : str
+        The solver that computed the coefficients.
+    """
+
+    _title = "Iteration estimator"
+
+    rule: str | None
+    solver: str
+    _runs: list[Run]
+    _given_n: int | None
+    _given_sigma2: float | None
+
+    @property
+    def n(self) -> Any:
+        """The number of iterations: an int, or floats in a batch."""
+        return present_iterations(self._schema, self._each("m"), self._given_n)
+
+    @property
+    def alpha(self) -> Any:
+        """The step α, for the working columns."""
+        return self._schema.present(self._each("alpha"))
+
+    @property
+    def pvalues(self) -> NoReturn:
+        """Not available."""
+        raise _unavailable("a p-value")
+
+    def conf_int(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        """Raise an error that says why there are no intervals."""
+        raise _unavailable("an interval")
+
+    mean_interval = interval = prediction_interval = conf_int
+
+    def path(self, n: Any = None) -> Path:
+        """Compute the iteration trace from the Krylov basis.
+
+        Parameters
+        ----------
+        n : int or array_like, optional
+            Where to compute it, up to the largest n that the fit visited. By default, the
+            geometric grid that far.
+
+        Returns
+        -------
+        Path
+        """
+        if self.solver != "krylov":
+            raise ValueError('sparse "richardson" keeps no path; use solver="krylov"')
+        reach = np.fmin.reduce(self._each("reach"))
+        m = np.union1d(GRID[GRID < reach], reach) if n is None else read_iterations(n).ravel() + 1
+        if m.max() > reach and not all(run.ritz and run.ritz.exhausted for run in self._runs):
+            raise options.refuse("n", n, f"at most {reach - 1:.0f}, as far as this fit went")
+        parts = [
+            (*run.trace(m), np.full(m.size, np.nan), scores_at(m, run.scores[None])[0])
+            for run in self._runs
+        ]
+        columns = (self._schema.present(np.array(values)) for values in zip(*parts, strict=True))
+        return Path(m - 1, *columns, self._schema.names)  # type: ignore[call-arg]
+
+    def _each(self, name: str) -> Floats:
+        return np.array([getattr(run, name) for run in self._runs], dtype=np.float64)
+
+    def _statistic(self, name: str) -> Floats:
+        if name in ("nobs", "rss"):
+            return self._each(name)
+        return np.full(
+            len(self._runs), (self._given_sigma2 or math.nan) if name == "sigma2" else math.nan
+        )
+
+    def _covariance(self, whole: bool) -> NoReturn:
+        raise _unavailable("a standard error")
+
+    def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
+        return {}, [f'The solver "{self.solver}" gives no standard errors or intervals here']
+
+    def _settings(self) -> dict[str, Any]:
+        settings = {"n": self.n, "alpha": self.alpha} if self._schema.layout == "single" else {}
+        return settings | ({"rule": self.rule} if self.rule else {})
+
+
+def fit_matrix_free(
+    rows: Rows,
+    rule: str | None,
+    n: int | None,
+    alpha: float | None,
+    richardson: bool,
+    sigma2: float | None,
+    scale: bool,
+    robust: bool,
+    workers: int,
+) -> MatrixFreeFit:
+    """Fit each replication on its own; each has a Krylov basis of its own."""
+    rule = "cv" if rule == "auto" else rule
+    if robust:
+        raise _unavailable('cov_type="hc3"')
+    if rule not in (None, "cv") and not (rule == "discrepancy" and sigma2):
+        raise _unavailable(f'the rule "{rule}"' + " without sigma2" * (rule == "discrepancy"))
+    if first_bad_entry(rows.X) or first_bad_entry(rows.Y):
+        raise not_finite_error(rows)
+    request = Request(
+        rule, math.nan if n is None else float(n + 1), alpha, richardson, sigma2, scale
+    )
+    count = rows.Y.shape[0] * rows.Y.shape[2]
+    runs = run(lambda r: fit_replication(rows, r, request), range(count), workers)
+    params = np.array([run.params for run in runs])
+    warn_of_failures(params, "alpha too large for a design")
+    return MatrixFreeFit(
+        rows.schema, params, rule, "richardson" if richardson else "krylov", runs, n, sigma2
+    )

@@ -1,0 +1,157 @@
+"""Ordinary least squares."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.compressed import Compressed
+from ..data.reading import compressed, read
+from ..data.rows import Rows
+from ..inference.contrasts import Basis, estimable_parameters
+from ..inference.exact import t_limits
+from ..inference.sandwich import is_robust, sandwich
+from ..kernels.arrays import Floats
+from ..kernels.coefficients import fit_least_squares
+from ..kernels.refinement import correct_solutions, measure_gradients, start_solutions
+from ..kernels.student import two_sided_pvalues
+from ..results.compressed import InferentialFit, Limits
+from ..support import options
+from ..support.workers import check_workers, in_blocks, run
+from .fit import FilterFit
+
+# Refinement is nearly free up to this many entries of X.
+_SMALL = 2000
+# Past this condition number, least squares alone may keep under ten digits.
+_ILL = 1e3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OLSFit(FilterFit, InferentialFit):
+    """The result of `ols`. Its intervals and p-values are Student's t."""
+
+    _title = "Least squares"
+
+    def _covariance(self, whole: bool) -> tuple[Floats, Floats]:
+        se, cov = super()._covariance(whole)
+        if self._data.deficient.any():
+            unknown = ~self._data.spread(estimable_parameters(self._data))
+            se[unknown] = np.nan
+            if whole:
+                cov[unknown[:, :, None] | unknown[:, None, :]] = np.nan
+        return se, cov
+
+    def _default_method(self) -> tuple[str, Limits]:
+        return "t", self._full
+
+    def _parameter_limits(self, level: float, method: str, limits: Limits) -> Floats:
+        self._require_df("an interval")
+        return t_limits(self._params, self._se, self._data.df, level)
+
+    def _tests(self, level: float | None) -> Floats:
+        out = np.empty((3, *self._params.shape))
+        if level:
+            out[:2] = t_limits(self._params, self._se, self._data.df, level)
+        two_sided_pvalues(self._params, self._se, self._data.df, out[2])
+        return out
+
+
+def _refine(rows: Rows, data: Compressed, params: Floats, rounds: int, workers: int) -> None:
+    """Improve `params` in place, with residuals summed in twice the working precision."""
+    count, p = len(params), data.schema.p
+    solution, slabs = np.empty((count, 2, 1 + p)), rows.slabs()
+    start_solutions(params, data.columns, solution)
+    gradients = np.empty((len(slabs), count, 2, 1 + p))
+
+    def measure(slab: int) -> None:
+        start, stop = slabs[slab]
+        arguments = *rows.slab(start, stop), data.columns, solution, gradients[slab]
+        in_blocks(
+            measure_gradients,
+            count,
+            3 * (stop - start) * p,
+            workers if len(slabs) == 1 else 1,
+            *arguments,
+        )
+
+    for _ in range(rounds):
+        run(measure, range(len(slabs)), workers)
+        arguments = gradients, data.inverse, data.columns, data.facts, solution, params
+        in_blocks(correct_solutions, count, 100 + p * p, workers, *arguments)
+
+
+def _warn_of_rank(data: Compressed) -> None:
+    unknown = ~estimable_parameters(data)
+    names = [data.schema.param_names[j] for j in np.flatnonzero(unknown.any(axis=0))]
+    where = f" in {data.deficient.sum():,} of the designs" if len(unknown) > 1 else ""
+    options.warn(
+        f"X lacks full rank{where}, so the data do not determine {options.listing(names)}. They "
+        "have the minimum-norm solution, with NaN for their standard errors and intervals"
+    )
+
+
+def ols(
+    X: Any,
+    y: Any = None,
+    *,
+    data: Any = None,
+    intercept: bool = True,
+    sample_weight: Any = None,
+    missing: str = "raise",
+    cov_type: str = "classical",
+    workers: int = -1,
+) -> OLSFit:
+    """Fit by least squares.
+
+    A constant column beside the intercept is set aside. If the rest lack full rank, the result is
+    the minimum-norm solution in the scaled columns, and one warning names what is not estimable.
+
+    Parameters
+    ----------
+    X : array_like, frame, mapping, sparse matrix, str or Compressed
+        The predictors, of shape (T, p), or (R, T, p) for R separate problems; or a formula; or the
+        result of `compress`.
+    y : array_like or frame, optional
+        The response, of shape (T,); (T, R) for R responses on one design; or (R, T) for separate
+        problems. After a formula, the frame.
+    data : frame or mapping, optional
+        A formula's frame, by keyword.
+    intercept : bool, default True
+        Whether to fit an intercept.
+    sample_weight : array_like of shape (T,) or (R, T), optional
+        Precision weights: row i has variance σ² / wᵢ. A weight of 0 leaves the row out.
+    missing : {"raise", "drop"}, default "raise"
+        Whether a NaN is an error, or drops its row from a single fit.
+    cov_type : {"classical", "hc3"}, default "classical"
+        HC3 allows the errors' variances to differ, and is valid asymptotically.
+    workers : int, default -1
+        The number of threads, or -1 for all cores. It never changes a result.
+
+    Returns
+    -------
+    OLSFit
+    """
+    workers, robust = check_workers(workers), is_robust(cov_type)
+    found, rows = compressed(read(X, y, data, intercept, sample_weight, missing), workers)
+    schema, count, h = found.schema, found.replications, found.z.shape[2]
+    params, outcome, fitted = (
+        np.empty((count, schema.p + schema.intercept)),
+        np.empty((count, 3)),
+        np.empty((1, h)),
+    )
+    arguments = found.inverse, found.z, found.columns, found.facts, fitted, outcome, params
+    condition = max(in_blocks(fit_least_squares, count, 50 + h * schema.p, workers, *arguments))
+    if condition == np.inf:
+        _warn_of_rank(found)
+    elif rows is not None and (
+        condition > _ILL or (count == 1 and rows.Y.size * schema.p <= _SMALL)
+    ):
+        _refine(rows, found, params, 1 + (condition > 1e5) + 2 * (condition > 1e8), workers)
+    omega = (
+        sandwich(found, rows, found.inverse, found.basis, found.z, True, workers)
+        if robust
+        else None
+    )
+    return OLSFit(
+        schema, params, Basis(found, found.inverse, found.z, omega), None, workers, fitted, outcome
+    )

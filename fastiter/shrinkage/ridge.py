@@ -1,0 +1,113 @@
+"""Ridge regression."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.reading import compressed, read
+from ..inference.contrasts import Basis
+from ..inference.sandwich import is_robust, sandwich
+from ..kernels.arrays import Floats
+from ..kernels.coefficients import TUNING
+from ..kernels.filters import RIDGE_STEP
+from ..results.fit import warn_of_failures
+from ..support import options
+from ..support.workers import check_workers
+from .fit import FilterFit
+from .spectrum import spectrum_of
+from .tuning import MINIMISING, Family, fit_at, resolve, tune
+
+_STEPS = np.array([RIDGE_STEP])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RidgeFit(FilterFit):
+    """The result of `ridge`.
+
+    Attributes
+    ----------
+    rule : str or None
+        The rule that chose the penalty, or None if it was given.
+    """
+
+    _title = "Ridge regression"
+
+    rule: str | None
+    _top: Floats
+    _given_penalty: float | None
+
+    @property
+    def penalty(self) -> Any:
+        """The penalty on the squared length of the working coefficients."""
+        if self._given_penalty is not None:
+            return self._schema.present(np.full(len(self._params), self._given_penalty))
+        return self._schema.present(
+            self._data.spread(self._top) / (RIDGE_STEP * self._outcome[:, TUNING])
+        )
+
+    def _settings(self) -> dict[str, Any]:
+        chosen = {"penalty": self.penalty} if self._schema.layout == "single" else {}
+        return chosen | ({"rule": self.rule} if self.rule else {})
+
+
+def ridge(
+    X: Any,
+    y: Any = None,
+    *,
+    penalty: float | str = "auto",
+    scale: bool = True,
+    data: Any = None,
+    intercept: bool = True,
+    sample_weight: Any = None,
+    missing: str = "raise",
+    cov_type: str = "classical",
+    workers: int = -1,
+) -> RidgeFit:
+    """Fit by ridge regression: minimise RSS + penalty · ‖β‖² in the working columns.
+
+    Parameters
+    ----------
+    X, y, data, intercept, sample_weight, missing, cov_type, workers
+        As for `ols`. The intercept is not penalised.
+    penalty : float or {"auto", "loo", "gcv", "cp", "cv"}, default "auto"
+        A number, 0 or more, or a rule that searches a geometric grid as for `iterate`.
+    scale : bool, default True
+        Whether the working columns are scaled to unit mean square.
+
+    Returns
+    -------
+    RidgeFit
+    """
+    workers, robust, scale = (
+        check_workers(workers),
+        is_robust(cov_type),
+        options.flag("scale", scale),
+    )
+    rule = given = None
+    if isinstance(penalty, str):
+        rule = options.choice("penalty", penalty, MINIMISING, "a number or ")
+    else:
+        given = options.positive("penalty", penalty, or_zero=True)
+    found, rows = compressed(read(X, y, data, intercept, sample_weight, missing), workers)
+    spectrum = spectrum_of(found, scale, workers)
+    family = Family(found, spectrum, _STEPS, True, scale, workers)
+    if rule:
+        rule = resolve(rule, rows)
+        params, fitted, outcome, _ = tune(family, rows, rule, None)
+    else:
+        with np.errstate(over="ignore"):
+            m = found.spread(spectrum.top) / RIDGE_STEP / given if given else math.inf
+        params, fitted, outcome, _ = fit_at(family, m)
+    omega = (
+        sandwich(found, rows, spectrum.directions, spectrum.basis, spectrum.z, True, workers)
+        if robust
+        else None
+    )
+    if found.schema.layout != "single":
+        warn_of_failures(params, "no residual degrees of freedom for the rule")
+    basis = Basis(found, spectrum.directions, spectrum.z, omega)
+    return RidgeFit(
+        found.schema, params, basis, None, workers, fitted, outcome, rule, spectrum.top, given
+    )

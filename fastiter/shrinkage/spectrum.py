@@ -1,0 +1,101 @@
+"""The spectrum of the working columns, and the step α on it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.compressed import Compressed
+from ..kernels.arrays import Floats
+from ..kernels.filters import tabulate_shares
+from ..kernels.layout import WEIGHT
+from ..kernels.spectrum import diagonalise
+from ..support import options
+from ..support.workers import in_blocks
+
+# αλ₁ by default. At 1 an orthogonal design could not be shrunk at all.
+DEFAULT_STEP = 0.1
+_DEFAULT_STEPS = np.array([DEFAULT_STEP])
+
+# A user's α = 1/λ₁ comes from another eigenvalue solver than ours.
+STEP_SLACK = 1e-9
+
+
+class Spectrum(NamedTuple):
+    """A compression in the basis of its working columns' singular vectors; see `diagonalise`."""
+
+    top: Floats
+    ratios: Floats
+    widths: Floats
+    directions: Floats
+    z: Floats
+    basis: Floats
+    smallest: float
+
+
+def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
+    """Decompose the working columns: the unit columns rescaled, or those the user gave."""
+    designs, h, p = data.inverse.shape
+    if scale and data.singular is not None:  # wide data are compressed to this very basis
+        largest = np.where(data.singular[:, :1] > 0, data.singular[:, :1], 1.0)
+        ratios, widths = (data.singular / largest) ** 2, np.repeat(1 / largest, p, axis=1)
+        top, smallest = (
+            data.facts[:, WEIGHT] * data.singular[:, 0] ** 2,
+            ratios[ratios > 0].min(initial=1.0),
+        )
+        return Spectrum(top, ratios, widths, data.inverse, data.z, data.basis, smallest)
+    basis = np.empty(data.basis.shape) if data.basis.size else data.basis
+    top, ratios, widths = np.empty(designs), np.empty((designs, h)), np.empty((designs, p))
+    directions, z = np.empty((designs, h, p)), np.empty(data.z.shape)
+    found = in_blocks(
+        diagonalise, designs, 2000 + 50 * h * p, workers,
+        data.factor, data.z, data.basis, data.columns, data.facts, scale,
+        top, ratios, widths, directions, z, basis if basis.size else _NO_OUTPUT,
+    )  # fmt: skip
+    if math.isnan(sum(found)):
+        raise np.linalg.LinAlgError("the singular value decomposition of X did not converge")
+    return Spectrum(top, ratios, widths, directions, z, basis, min(found))
+
+
+_NO_OUTPUT = np.empty((0, 0, 0))
+
+
+def steps_for(alpha: float | None, top: Floats, monotone: str | None, single: bool) -> Floats:
+    """Return αλ₁ for each design, NaN where α is too large; for a `single` fit that is an error.
+
+    `monotone` names what needs α ≤ 1/λ₁, if anything does.
+    """
+    if alpha is None:
+        return _DEFAULT_STEPS
+    steps: Floats = alpha * top
+    limit = 1 + STEP_SLACK if monotone else 2.0
+    if single:
+        if steps.item() < limit:
+            return steps
+        allowed = (
+            f"at most 1/λ₁ = {1 / top[0]:.6g} for {monotone}"
+            if monotone
+            else f"in (0, 2/λ₁) = (0, {2 / top[0]:.6g})"
+        )
+        raise options.refuse(
+            "alpha",
+            alpha,
+            f"{allowed}, where λ₁ is the largest eigenvalue of X′X after any centring and scaling",
+        )
+    return np.where(steps < limit, steps, np.nan)
+
+
+def check_alpha(alpha: object) -> float | None:
+    """Return α, checked as far as it can be without the data."""
+    if alpha is None:
+        return None
+    if 0 < (value := options.real(alpha)) < math.inf:
+        return value
+    raise options.refuse("alpha", alpha, "a number in (0, 2/λ₁), or None for 0.1/λ₁")
+
+
+def iteration_shares(rates: Floats, m: Floats) -> Floats:
+    """Return f and q, (2, D, len(m), h), for rates αλ of shape (D, h)."""
+    out = np.empty((2, len(rates), len(m), rates.shape[1]))
+    tabulate_shares(rates, m, False, out)
+    return out

@@ -1,0 +1,1 @@
+"""What every layer uses: option checks, threads, tables and optional packages."""

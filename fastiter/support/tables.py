@@ -1,0 +1,155 @@
+"""Tables that print aligned, render in notebooks and convert to pandas."""
+
+import html
+import math
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .extras import require
+
+_SHOWN_ROWS, _SHOWN_COLUMNS = 100, 24
+
+
+def format_cell(value: object) -> str:
+    """Write a number to five digits, and text on one line."""
+    if isinstance(value, float | np.floating):
+        if math.isnan(value):
+            return "nan"
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e9 else f"{value + 0.0:.5g}"
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
+
+
+def _ends(count: int, most: int) -> list[int | None]:
+    """Return the positions to show, with None for the gap in a long run."""
+    if count <= most:
+        return list(range(count))
+    return [*range(most // 2), None, *range(count - most // 2, count)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Named columns of equal length. Index it by a column's name for an array.
+
+    Attributes
+    ----------
+    columns : mapping from str to sequence
+        The columns, in order.
+    title : str
+        The heading.
+    notes : sequence of str
+        Lines between the heading and the table.
+    index : str or None
+        The column that `to_frame` makes the index.
+    details : sequence of Table
+        Further tables, shown below this one.
+    """
+
+    columns: Mapping[str, Any]
+    title: str = ""
+    notes: Sequence[str] = ()
+    index: str | None = None
+    details: Sequence["Table"] = field(default_factory=tuple)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return np.array(self.columns[name])
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def to_frame(self) -> Any:
+        """Return the columns, whole and unrounded.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        frame = require("pandas", "to_frame()").DataFrame(dict(self.columns))
+        return frame.set_index(self.index) if self.index else frame
+
+    def _cells(self) -> list[tuple[bool, list[str]]]:
+        """Return, for each column shown, whether it is text, and its heading and cells."""
+        rows, names, shown = _ends(len(self), _SHOWN_ROWS), list(self.columns), []
+        for j in _ends(len(names), _SHOWN_COLUMNS):
+            if j is None:
+                shown.append((False, ["..."] * (1 + len(rows))))
+                continue
+            values = self.columns[names[j]]
+            cells = ["..." if i is None else format_cell(values[i]) for i in rows]
+            text = len(values) > 0 and isinstance(values[0], str)
+            shown.append((text, [format_cell(names[j]), *cells]))
+        return shown
+
+    def __repr__(self) -> str:
+        padded = []
+        for text, cells in self._cells():
+            widths = [_width(cell) for cell in cells]
+            gaps = [" " * (max(widths) - width) for width in widths]
+            padded.append([c + g if text else g + c for c, g in zip(cells, gaps, strict=True)])
+        heading, *body = ("  ".join(row) for row in zip(*padded, strict=True))
+        above = [format_cell(line) for line in (self.title, *self.notes) if line]
+        lines = [*above, *[""] * bool(self.notes), heading, "-" * _width(heading), *body]
+        own = "\n".join(line.rstrip() for line in lines)
+        return "\n\n".join([own, *map(repr, self.details)])
+
+    def _repr_html_(self) -> str:
+        columns = []
+        for text, cells in self._cells():
+            style = f'style="text-align:{"left" if text else "right"}"'
+            tags = ["th", *["td"] * (len(cells) - 1)]
+            pairs = zip(tags, cells, strict=True)
+            columns.append([f"<{tag} {style}>{html.escape(cell)}</{tag}>" for tag, cell in pairs])
+        heading, *body = (f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+        above = "<br>".join(
+            [f"<strong>{html.escape(self.title)}</strong>", *map(html.escape, self.notes)]
+        )
+        # The classes stop MathJax from typesetting dollar signs in the user's names.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>'
+            f"<table><thead>{heading}</thead><tbody>{''.join(body)}</tbody></table></div>"
+        ) + "".join(table._repr_html_() for table in self.details)
+
+
+class Tabular:
+    """A result that displays as the table that `_table` builds."""
+
+    def _table(self) -> Table:
+        raise NotImplementedError
+
+    def to_frame(self) -> Any:
+        """Return the table, whole and unrounded.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        return self._table().to_frame()
+
+    def __repr__(self) -> str:
+        return repr(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table()._repr_html_()
+
+
+def free_name(name: str, taken: Mapping[str, object]) -> str:
+    """Return a user's name for a column, marked if one of ours has it already."""
+    while name in taken:
+        name += "_"
+    return name
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Return a view that cannot be written to."""
+    view = array.view()
+    view.setflags(write=False)
+    return view

@@ -1,0 +1,98 @@
+"""Running serial kernels on blocks of work in threads.
+
+Blocks depend on the size of the job alone, so the number of threads never changes a result. Between
+blocks Python sees Ctrl-C.
+"""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from numba import config
+from threadpoolctl import ThreadpoolController
+
+from .options import refuse, whole
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Costs are rough times in nanoseconds. A job of one block starts no threads.
+BLOCK_COST = 2e6
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any of our jobs runs; the setting is the whole process's."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @functools.cached_property
+    def _controller(self) -> Any:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):  # a child must not inherit a lock that another thread held
+    os.register_at_fork(after_in_child=serial_blas.reset)
+
+
+def check_workers(workers: object) -> int:
+    """Return a valid `workers` option."""
+    if type(workers) is int and (workers == -1 or workers > 0):
+        return workers
+    try:
+        return -1 if whole("workers", workers, -1) == -1 else whole("workers", workers, 1)
+    except ValueError:
+        raise refuse("workers", workers, "a number of threads, or -1 for all cores") from None
+
+
+def thread_count(workers: int) -> int:
+    """Return the number of threads that `workers` stands for."""
+    return int(config.NUMBA_NUM_THREADS) if workers == -1 else min(workers, 256)
+
+
+def spans(count: int, size: float) -> list[tuple[int, int]]:
+    """Cut range(count) into equal blocks of at most about `size`."""
+    if count <= size:
+        return [(0, count)]
+    blocks = -(-count // max(int(size), 1))
+    return [(count * i // blocks, count * (i + 1) // blocks) for i in range(blocks)]
+
+
+def run(task: Callable[[Item], Result], items: Sequence[Item], workers: int) -> list[Result]:
+    """Apply a task to every item, and return the results in order."""
+    if len(items) == 1:
+        return [task(items[0])]
+    threads = min(thread_count(workers), len(items))
+    with serial_blas:
+        if threads <= 1:
+            return [task(item) for item in items]
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(task, items))
+
+
+def in_blocks(
+    kernel: Callable[..., Result], count: int, cost: float, workers: int, *arguments: object
+) -> list[Result]:
+    """Call kernel(first, last, *arguments) over range(count), where each item takes `cost`."""
+    if count == 1 or count * cost <= BLOCK_COST:
+        return [kernel(0, count, *arguments)]
+    return run(lambda span: kernel(*span, *arguments), spans(count, BLOCK_COST / cost), workers)
