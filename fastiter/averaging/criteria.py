@@ -49,7 +49,7 @@ def information_penalty(criterion: str, priced: Floats, count: Floats) -> Floats
     k = priced + 1
     if criterion == "aicc":
         spare = count - k - 1
-        penalty = 2 * (count - 1) * k / np.where(spare > 0, spare, np.nan)
+        penalty = 2 * count * k / np.where(spare > 0, spare, np.nan)
     else:
         penalty = k * (np.log(count) if criterion == "bic" else 2.0)
     return np.where(np.isnan(penalty), np.inf, penalty)

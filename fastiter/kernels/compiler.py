@@ -2,7 +2,8 @@
 
 There are three decorators. A `driver` is called from Python and may allocate. A `kernel` is called
 from Python or compiled code and allocates nothing, so it carries no reference counting. A `routine`
-is a kernel that only compiled code calls.
+is a kernel that only compiled code calls. Neither may return an array to a driver, which would
+release a reference that it was never given.
 """
 
 import contextlib

@@ -51,6 +51,12 @@ def _restrict(test: Test, shift: float) -> SimplexProblem:
 
 
 @routine
+def _solve_unrestricted(test: Test, weights: VectorOut, work: SimplexWorkspace) -> int:
+    """Find the weights for the data as they are, as a start, and return the number of members."""
+    return max(minimise(_restrict(test, 0.0), weights, work), 1)
+
+
+@routine
 def _solve_side(
     test: Test,
     side: float,
@@ -143,7 +149,7 @@ def guided_interval(
     if se == 0.0:
         return 0.0, 0.0
     test, nearest = (residuals, tilt, direction, k, rss, df, se), _nearest_limit(level, df)
-    count = max(minimise(_restrict(test, 0.0), weights, work), 1)
+    count = _solve_unrestricted(test, weights, work)
     lower, count = _solve_side(test, -1.0, nearest, 1.0 - level, count, weights, work)
     upper, _ = _solve_side(test, 1.0, nearest, 1.0 - level, count, weights, work)
     return -lower * se, upper * se
@@ -190,7 +196,7 @@ def guide_contrasts(
                 continue
             # Every contrast starts from the solution for the data as they are.
             if core == 0:
-                core = max(minimise(_restrict(test, 0.0), weights, work), 1)
+                core = _solve_unrestricted(test, weights, work)
                 for slot in range(core):
                     resting[slot] = weights[work.order[slot]]
             count = core
