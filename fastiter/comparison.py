@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -82,8 +81,7 @@ def compare(
 
     errors = np.zeros((len(methods), labels.shape[1]))
     fits, seconds = [], []
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X lacks full rank")
+    with options.quiet():  # lack of rank is what the other methods are for
         for fold in range(folds):
             train, held = rows.only(labels != fold), np.flatnonzero(labels[0] == fold)
             test = rows.take(held)

@@ -1,16 +1,19 @@
 """Checks of scalar options. Each error names the argument, what it was and what is allowed."""
 
+import contextlib
+import contextvars
 import math
 import reprlib
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import FrameType
 
 import numpy as np
 
 _PACKAGE = str(Path(__file__).parents[1])
+_QUIET = contextvars.ContextVar("quiet", default=False)
 _NUMBERS = (float, int, np.floating, np.integer)
 
 
@@ -81,8 +84,20 @@ def listing(names: Collection[str], most: int = 12) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
+@contextlib.contextmanager
+def quiet() -> Iterator[None]:
+    """Silence `warn` in this thread alone, for a caller that reports failures itself."""
+    token = _QUIET.set(True)
+    try:
+        yield
+    finally:
+        _QUIET.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn at the line of the user's code that called the library."""
+    if _QUIET.get():
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
