@@ -207,14 +207,14 @@ def test_hc3_names_the_row_of_leverage_one(method):
 
 @pytest.mark.parametrize("method", [fi.ridge, fi.iterate])
 @pytest.mark.parametrize("own", [0.01, 0.1])
-@pytest.mark.parametrize("effect", [0, 20])
-def test_a_row_of_leverage_one_does_not_mislead_loo(method, own, effect):
+@pytest.mark.parametrize(("effect", "jitter"), [(0, 0), (20, 0), (0, 1e-3)])
+def test_a_row_of_leverage_one_does_not_mislead_loo(method, own, effect, jitter):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((300, 141, 1)) + own * rng.standard_normal((300, 141, 4))
     mean = X @ (0.25 + np.array([1, -1, 0.5, -0.5]) / own)
     y = mean + rng.standard_normal((300, 141))
     y[:, 0] += effect
-    with_dummy = np.insert(X, 4, np.arange(141) == 0, axis=2)
+    with_dummy = np.dstack([X, (np.arange(141) == 0) + jitter * rng.standard_normal(y.shape)])
 
     def error(X, rows):
         return np.mean((method(X[:, rows], y[:, rows]).predict(X[:, 41:]) - mean[:, 41:]) ** 2)
