@@ -1,0 +1,166 @@
+"""Threads, processes, cold and unusable caches, and Ctrl-C."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from threadpoolctl import threadpool_info
+
+import fastiter as fi
+
+# One of the quickest kernels to compile.
+QUANTILE = """
+    from fastiter.kernels.student import normal_quantile as kernel
+    print(kernel(0.025), sum(kernel.stats.cache_hits.values()))
+"""
+
+
+def start(code, **options):
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+
+
+def finish(process):
+    """Return the words that a process printed."""
+    try:
+        output = process.communicate(timeout=600)[0]
+    finally:
+        process.kill()
+    assert process.returncode == 0
+    return output.split()
+
+
+@pytest.fixture
+def cold(tmp_path):
+    """Return the options that run Python on a copy of the package with nothing compiled."""
+    package = Path(fi.__file__).parent
+    shutil.copytree(package, tmp_path / "fastiter", ignore=shutil.ignore_patterns("__pycache__"))
+    environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
+    return {"cwd": tmp_path, "env": environment | {"PYTHONPATH": str(tmp_path)}}
+
+
+def test_eight_threads_get_the_serial_results():
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(40, 5)), rng.normal(size=(40, 1000))
+    shared, blas = fi.average(X, Y[:, 0]), threadpool_info()
+
+    def work(seed):
+        fits = [method(X, Y[:, seed:]) for method in (fi.ols, fi.ridge, fi.iterate, fi.average)]
+        limits = *shared.conf_int(), *shared.conf_int(method="bootstrap", rng=seed)
+        return np.vstack([*(fit.params for fit in fits), *(fit.se for fit in fits), *limits])
+
+    with ThreadPoolExecutor(8) as pool:
+        threaded = list(pool.map(work, range(16)))
+    for seed, result in enumerate(threaded):
+        assert_array_equal(result, work(seed))
+    assert threadpool_info()[: len(blas)] == blas
+
+
+@pytest.mark.parametrize(
+    "method", sorted({*multiprocessing.get_all_start_methods()} - {"forkserver"})
+)
+def test_child_processes_fit_after_the_parent_has_used_threads(method):
+    code = f"""
+        import functools, multiprocessing, numpy as np, fastiter as fi
+        rng = np.random.default_rng(0)
+        X, Y = rng.normal(size=(40, 5)), rng.normal(size=(40, 5000))
+        task = functools.partial(fi.average, X, workers=2)
+        expected = task(Y).params
+        with multiprocessing.get_context({method!r}).Pool(2) as pool:
+            for fit in pool.map_async(task, [Y, Y]).get(300):
+                print(np.array_equal(fit.params, expected))
+    """
+    assert finish(start(code)) == ["True", "True"]
+
+
+def test_four_cold_processes_compile_at_once_and_leave_a_sound_cache(cold):
+    together = [finish(process) for process in [start(QUANTILE, **cold) for _ in range(4)]]
+    value, hits = finish(start(QUANTILE, **cold))
+    assert_allclose(float(value), stats.norm.isf(0.025), rtol=1e-12)
+    assert [words[0] for words in together] == [value] * 4
+    assert hits == "1"
+
+
+def test_it_runs_where_no_cache_folder_can_be_made(cold, tmp_path):
+    # Files in the folders' places stop even the superuser.
+    for folder in (tmp_path / "fastiter").glob("**/__init__.py"):
+        (folder.parent / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    cold["env"] |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
+    value, _ = finish(start(QUANTILE, **cold))
+    assert_allclose(float(value), stats.norm.isf(0.025), rtol=1e-12)
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_caller_is_recompiled_when_its_callee_is_edited(cold, tmp_path):
+    folder = tmp_path / "fastiter/kernels"
+    header = (
+        "from .compiler import kernel\n{}\n@kernel\ndef value(x: float) -> float:\n    return {}\n"
+    )
+    (folder / "caller.py").write_text(header.format("from . import callee", "callee.value(x)"))
+    code = "from fastiter.kernels import caller; print(caller.value(1.0))"
+    for factor in "2.0", "30.0":
+        (folder / "callee.py").write_text(header.format("", f"{factor} * x"))
+        assert finish(start(code, **cold)) == [factor]
+    assert list(folder.rglob("caller*.nbi"))
+
+
+def test_a_kernel_first_compiled_for_a_fastmath_caller_keeps_its_nan_checks(cold, tmp_path):
+    (tmp_path / "fastiter/kernels/probe.py").write_text(
+        "from .compiler import kernel\n@kernel\ndef is_nan(x: float) -> bool:\n    return x != x\n"
+    )
+    code = """
+        import numba
+        from fastiter.kernels.probe import is_nan
+        numba.njit(fastmath=True)(lambda x: is_nan(x))(1.0)
+        print(is_nan(float("nan")))
+    """
+    assert finish(start(code, **cold)) == ["True"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize("responses", [1, 6])
+def test_ctrl_c_stops_a_long_richardson_run(responses, record_property):
+    code = f"""
+        import signal, numpy as np, fastiter as fi
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        rng = np.random.default_rng(0)
+        X, y = rng.normal(size=(30, 5)), rng.normal(size=(30, {responses}))
+        fi.iterate(X, y, n=10**5, solver="richardson")
+        try:
+            print("running", flush=True)
+            fi.iterate(X, y, n=10**12, alpha=1e-14, solver="richardson")
+        except KeyboardInterrupt:
+            print("interrupted", flush=True)
+    """
+    with start(code) as process:
+        try:
+            assert process.stdout.readline() == "running\n"
+            time.sleep(0.5)
+            process.send_signal(signal.SIGINT)
+            sent = time.monotonic()
+            assert process.communicate(timeout=10)[0] == "interrupted\n"
+            record_property("seconds to exit", time.monotonic() - sent)
+        finally:
+            process.kill()
+
+
+def test_importing_and_fitting_load_no_heavy_or_optional_package():
+    code = """
+        import sys, fastiter as fi
+        str(fi.average(*fi.datasets.longley()).summary())
+        print(*sys.modules)
+    """
+    heavy = {"scipy.stats", "pandas", "polars", "formulaic", "sklearn", "matplotlib", "tqdm"}
+    assert not heavy & set(finish(start(code)))

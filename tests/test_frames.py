@@ -1,0 +1,170 @@
+"""Frames and series from pandas and polars, for every fit."""
+
+import datetime
+import decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastiter as fi
+
+rng = np.random.default_rng(0)
+COLUMNS = {"wt": rng.normal(size=30), "hp": rng.integers(50, 200, 30), "am": rng.random(30) < 0.5}
+X = np.column_stack([*COLUMNS.values()])
+y = X @ [1, 0.01, 1] + rng.normal(size=30)
+LABELS = [f"car {i}" for i in range(30)]
+
+FRAMES = {
+    "mapping": dict,
+    "records": lambda c: pd.DataFrame(c).to_records(index=False),
+    "pandas": pd.DataFrame,
+    "pandas floats": lambda c: pd.DataFrame(c, dtype=float),
+    "pandas labelled": lambda c: pd.DataFrame(c, LABELS),
+    "pandas nullable": lambda c: pd.DataFrame(c).convert_dtypes(),
+    "pandas arrow": lambda c: pd.DataFrame(c).convert_dtypes(dtype_backend="pyarrow"),
+    "pandas objects": lambda c: pd.DataFrame(c, dtype=object),
+    "pandas sparse": lambda c: pd.DataFrame({k: pd.arrays.SparseArray(v) for k, v in c.items()}),
+    "polars": pl.DataFrame,
+    "polars floats": lambda c: pl.DataFrame(c).cast(pl.Float64),
+    "polars chunked": lambda c: pl.concat([pl.DataFrame(c)[:7], pl.DataFrame(c)[7:]]),
+}
+every_fit = pytest.mark.parametrize("method", [fi.ols, fi.ridge, fi.iterate, fi.average])
+both_libraries = pytest.mark.parametrize("library", [pd, pl])
+
+
+@every_fit
+@pytest.mark.parametrize("kind", FRAMES)
+def test_frames_give_the_arrays_answer_under_their_names(method, kind):
+    precision = np.arange(30) % 4
+    frame, rest = FRAMES[kind](COLUMNS), FRAMES[kind]({"y": y, "w": precision})
+    expected = method(X, y, sample_weight=precision)
+    fit = method(frame, rest["y"], sample_weight=rest["w"])
+    assert fit.param_names == tuple(fit.summary()["parameter"]) == ("Intercept", "wt", "hp", "am")
+    assert_allclose(fit.params, expected.params, atol=1e-10)
+    whole = FRAMES[kind](COLUMNS | {"y": y})
+    by_formula = method("y ~ wt + hp + am", whole, sample_weight=rest["w"])
+    for got in fit, by_formula:
+        assert_allclose(got.predict(frame), expected.predict(X), atol=1e-10)
+
+
+@every_fit
+@both_libraries
+def test_new_columns_are_matched_by_name(method, library):
+    fit = method(library.DataFrame(COLUMNS), y)
+    new = library.DataFrame({"name": LABELS} | dict(reversed(COLUMNS.items())))
+    assert_allclose(fit.predict(new), fit.predict(X))
+    for name in ("mean_interval", "prediction_interval") * (method is not fi.ridge):
+        assert_allclose([*getattr(fit, name)(new)], [*getattr(fit, name)(X)])
+    with pytest.raises(ValueError, match="'hp'"):
+        fit.predict(new[["am", "wt"]])
+    assert fit.predict(new[:0]).shape == (0,)
+
+
+@pytest.mark.parametrize("formula", [False, True])
+def test_one_new_row_as_a_series_or_a_mapping(formula):
+    frame = pd.DataFrame(COLUMNS)
+    fit = fi.ols("y ~ wt + hp + am", frame.assign(y=y)) if formula else fi.ols(frame, y)
+    for row in frame.iloc[3][::-1], frame.iloc[3].to_dict():
+        assert_allclose(fit.predict(row), fit.predict(frame)[3:4])
+
+
+def test_integer_labels_are_names_too():
+    frame = pd.DataFrame(X, columns=[2, 0, 1])
+    fit = fi.average(frame, y)
+    assert_allclose(fit.predict(frame[[0, 1, 2]]), fit.predict(X))
+
+
+@every_fit
+@both_libraries
+def test_a_series_is_one_column_and_a_frame_is_many_responses(method, library):
+    frame = library.DataFrame({"wt": X[:, 0], "a": y, "b": y**2})
+    fit = method(frame["wt"], frame[["a", "b"]])
+    assert fit.feature_names == ("wt",)
+    assert_allclose(fit.predict(frame["wt"]), method(X[:, 0], np.c_[y, y**2]).predict(X[:, 0]))
+    assert method(frame["wt"], frame[["a"]]).params.shape == (2,)
+
+
+@pytest.mark.parametrize(
+    "method", [fi.ols, fi.ridge, fi.iterate, fi.average, fi.compress, fi.compare]
+)
+def test_indexes_that_differ_are_an_error(method):
+    frame, series = pd.DataFrame(COLUMNS), pd.Series(y)
+    with pytest.raises(ValueError, match="X and y have different indexes"):
+        method(frame, series.sort_values())
+    with pytest.raises(ValueError, match="sample_weight have different indexes"):
+        method(frame, series, sample_weight=series.abs().sort_values())
+    with pytest.raises(ValueError, match="sample_weight have different indexes"):
+        method("y ~ wt", frame.assign(y=y), sample_weight=series.abs().sort_values())
+
+
+DAYS = [datetime.date(2020, 1, 1 + i) for i in range(30)]
+
+
+@every_fit
+@pytest.mark.parametrize(
+    "column",
+    [
+        *(
+            pd.Series(LABELS, dtype=dtype)
+            for dtype in (None, object, "string[pyarrow]", "category")
+        ),
+        pd.Series(range(30), dtype="category"),
+        pd.Series(range(30)).astype(str),
+        pd.Series(DAYS),
+        pd.Series(pd.to_datetime(DAYS, utc=True)),
+        pd.Series(pd.to_timedelta(range(30))),
+        *(pl.Series(LABELS, dtype=dtype) for dtype in (pl.String, pl.Categorical, pl.Enum(LABELS))),
+        pl.Series(DAYS),
+    ],
+    ids=lambda column: str(column.dtype)[:12],
+)
+def test_text_categories_and_dates_are_named_and_point_to_formulas(method, column):
+    library = pd if isinstance(column, pd.Series) else pl
+    with pytest.raises(TypeError, match=r"'odd'.*formula"):
+        method(library.DataFrame(COLUMNS | {"odd": column}), y)
+
+
+@both_libraries
+def test_decimals_are_numbers(library):
+    frame = library.DataFrame({"price": [decimal.Decimal(int(v)) / 4 for v in X[:, 1]], "y": y})
+    expected = fi.ols(X[:, 1] / 4, y).params
+    assert_allclose(fi.ols(frame[["price"]], y).params, expected)
+    assert_allclose(fi.ols("y ~ price", frame).params, expected)
+
+
+@every_fit
+@pytest.mark.parametrize("name", COLUMNS)
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow", "polars"])
+def test_nulls_are_named_or_dropped(method, name, backend):
+    frame = pd.DataFrame(COLUMNS | {"y": y})
+    frame = frame.convert_dtypes(dtype_backend=backend.replace("polars", "pyarrow"))
+    frame.loc[4, name] = pd.NA
+    frame = pl.from_pandas(frame) if backend == "polars" else frame
+    expected, message = (
+        method(np.delete(X, 4, 0), np.delete(y, 4)),
+        f"row 4.*'{name}'|'{name}'.*row 4",
+    )
+    for data in (frame[list(COLUMNS)], frame["y"]), ("y ~ wt + hp + am", frame):
+        with pytest.raises(ValueError, match=message):
+            method(*data)
+        fit = method(*data, missing="drop")
+        assert_allclose(fit.params, expected.params, atol=1e-10)
+        assert "missing values: 1" in str(fit.summary())
+        with pytest.raises(ValueError, match=message):
+            fit.predict(frame)
+
+
+def test_repeated_names_and_lazy_frames_are_errors():
+    with pytest.raises(ValueError, match="more than one column named 'a'"):
+        fi.ols(pd.DataFrame(X, columns=["a", "b", "a"]), y)
+    with pytest.raises(TypeError, match="collect"):
+        fi.ols(pl.LazyFrame(COLUMNS), y)
+
+
+def test_a_contrast_in_a_series_is_matched_by_name():
+    fit = fi.average(pd.DataFrame(COLUMNS), y)
+    contrast = pd.Series({"am": 1, "hp": 0, "wt": -1, "Intercept": 0})
+    assert_array_equal([*fit.interval(contrast)], [*fit.interval([0, -1, 0, 1])])
