@@ -5,7 +5,7 @@ from scipy import sparse
 
 import fastiter as fi
 from benchmarks import twins
-from tests.designs import RULES, assert_close, limits
+from tests.designs import MINIMISING, RULES, assert_close, limits
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
@@ -67,11 +67,21 @@ def test_sparse_equals_dense(problem, n, solver, scale):
 
 
 @quick
-@given(problems(), rules(), st.booleans())
+@given(problems(wide=False), rules(), st.booleans())
 def test_iterate_equals_its_twin(problem, n, scale):
     X, y, options, _ = problem
-    options = options | {"n": n, "sigma2": 1, "scale": scale}
+    options = options | {"n": n, "scale": scale}
     assert_close(fi.iterate(X, y, **options).params, twins.iterate(X, y, **options).params, 1e-7)
+
+
+@quick
+@given(problems(), st.sampled_from(MINIMISING))
+def test_a_rule_scores_as_low_as_its_twins_choice(problem, rule):
+    # Near interpolation many n tie to rounding, so the two choices themselves may differ.
+    X, y, options, _ = problem
+    fit, twin = (library.iterate(X, y, n=rule, sigma2=1, **options) for library in (fi, twins))
+    assert_close(fit.path(fit.n).score, fit.path(twin.n).score)
+    assert_close(fit.params, twins.iterate(X, y, n=fit.n, **options).params, 1e-7)
 
 
 @quick
