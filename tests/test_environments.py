@@ -15,7 +15,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from threadpoolctl import threadpool_info
 
 import fastiter as fi
 
@@ -53,7 +52,7 @@ def cold(tmp_path):
 def test_eight_threads_get_the_serial_results():
     rng = np.random.default_rng(0)
     X, Y = rng.normal(size=(40, 5)), rng.normal(size=(40, 1000))
-    shared, blas = fi.average(X, Y[:, 0]), threadpool_info()
+    shared = fi.average(X, Y[:, 0])
 
     def work(seed):
         fits = [method(X, Y[:, seed:]) for method in (fi.ols, fi.ridge, fi.iterate, fi.average)]
@@ -64,7 +63,31 @@ def test_eight_threads_get_the_serial_results():
         threaded = list(pool.map(work, range(16)))
     for seed, result in enumerate(threaded):
         assert_array_equal(result, work(seed))
-    assert threadpool_info()[: len(blas)] == blas
+
+
+def test_blas_gets_its_threads_back_after_overlapping_jobs():
+    # A new process, because threadpoolctl remembers which thread first set a limit.
+    code = """
+        import threading, threadpoolctl
+        from concurrent.futures import ThreadPoolExecutor
+        from fastiter.support.workers import run
+
+        def job(begun, may_end):
+            run(lambda _: (begun.set(), may_end.wait(60)), [0, 1], 1)
+
+        before = threadpoolctl.threadpool_info()
+        events = [(threading.Event(), threading.Event()) for _ in range(2)]
+        with ThreadPoolExecutor(2) as pool:
+            jobs = []
+            for begun, may_end in events:
+                jobs.append(pool.submit(job, begun, may_end))
+                begun.wait(60)
+            for started, (_, may_end) in zip(jobs, events):
+                may_end.set()
+                started.result()
+        print(threadpoolctl.threadpool_info() == before)
+    """
+    assert finish(start(code)) == ["True"]
 
 
 @pytest.mark.parametrize(

@@ -249,3 +249,11 @@ def test_a_bad_formula_says_what_is_wrong(cars, formula, message):
 def test_bad_new_rows_name_their_column(cars, change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fi.ols("mpg ~ bs(wt, df=4) + hp + make", cars).predict(cars.assign(**change))
+
+
+@pytest.mark.parametrize("term", ["I(hp ** 3)", "hp:cyl", "I(hp ** -1)"])
+def test_integer_columns_do_not_overflow(cars, term):
+    large = cars.assign(hp=cars.hp * 10**9, cyl=cars.cyl * 10**9)
+    expected = fi.ols(f"mpg ~ {term}", large.astype({"hp": float, "cyl": float}))
+    assert_allclose(fi.ols(f"mpg ~ {term}", large).params, expected.params)
+    assert_allclose(expected.predict(large), expected.predict(large.astype({"hp": float})))

@@ -168,3 +168,10 @@ def test_a_contrast_in_a_series_is_matched_by_name():
     fit = fi.average(pd.DataFrame(COLUMNS), y)
     contrast = pd.Series({"am": 1, "hp": 0, "wt": -1, "Intercept": 0})
     assert_array_equal([*fit.interval(contrast)], [*fit.interval([0, -1, 0, 1])])
+
+
+@both_libraries
+def test_a_new_series_under_another_name_is_an_error(library):
+    frame = library.DataFrame(COLUMNS)
+    with pytest.raises(ValueError, match="'wt'"):
+        fi.ols(frame[["wt"]], y).predict(frame["hp"])
