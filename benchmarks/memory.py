@@ -59,6 +59,15 @@ def paper_batch(replications):
     return problems.paper(replications)
 
 
+def coverage_study(replications):
+    design = fi.studies.li_zou()
+    return fi.studies.coverage(design, "mata", replications=replications, rng=0, workers=1)
+
+
+def alone(size):
+    return (size,)
+
+
 def listed_average(X, y, models):
     return fit("average", X, y, models=models)
 
@@ -103,6 +112,10 @@ LIMITS = [
     Limit(
         "average, 2¹⁴ subsets, 1,000 responses", partial(fit, "average"),
         partial(problems.responses, 200, 14), 1000, 10, 1000 * 2**14 * DOUBLE, "R × M weights",
+    ),
+    Limit(
+        "coverage study, 1,000,000 replications", coverage_study,
+        alone, 1_000_000, 1000, 1_000_000 * DOUBLE, "one number a replication",
     ),
 ]
 

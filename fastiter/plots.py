@@ -5,6 +5,7 @@ matplotlib's settings, and the user's names are drawn as plain text.
 """
 
 import itertools
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -50,12 +51,12 @@ _SCORES = {
 _COVERAGE_FIGURES = {
     "coverage": "coverage",
     "length": "mean length",
-    "errors": "error rate: left (below 0) and right",
+    "errors": "left  ←  error rate  →  right",
 }
 _RISK_FIGURES = {
-    "mse_vs_ols": "coefficient MSE / least squares'",
+    "mse_vs_ols": "coefficient MSE / OLS's",
     "mse_vs_ridge": "coefficient MSE / ridge's",
-    "prediction_vs_ols": "prediction MSE / least squares'",
+    "prediction_vs_ols": "prediction MSE / OLS's",
     "prediction_vs_ridge": "prediction MSE / ridge's",
     "mse": "coefficient MSE",
     "prediction": "prediction MSE",
@@ -130,6 +131,8 @@ def rule(fit: IterationFit | MatrixFreeFit, *, ax: "Axes | None" = None) -> "Axe
     else:
         ax.set_ylabel(f"excess over the threshold ({fit.rule})")
         ax.axhline(0, **_GUIDE)
+        # The crossing matters, and the first scores can be a thousand times those near it.
+        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(_reach(path.score[scored]))))
     _iteration_axis(ax, fit.n)
     return ax
 
@@ -426,15 +429,21 @@ def _legend(ax: "Axes", handles: Iterable[Any], names: Iterable[object]) -> None
         text.set(text=format_cell(name), parse_math=False)
 
 
-def _name_ticks(axis: Any, names: Sequence[Any]) -> None:
+def _name_ticks(axis: Any, names: Sequence[Any], stack: bool = False) -> None:
+    """Label ticks, breaking or slanting the names to fit."""
     labels = [format_cell(name) for name in names]
-    crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 50
+    stacked = [label.replace(", ", "\n") for label in labels] if stack else labels
+    if axis.axis_name == "y":
+        stacked = [textwrap.fill(label, 45, max_lines=2, placeholder=" …") for label in labels]
+    widest = max(len(line) for label in stacked for line in label.split("\n"))
+    crowded = axis.axis_name == "x" and len(labels) * widest > 50
+    labels = labels if crowded else stacked
     slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(range(len(labels)), labels, parse_math=False, **slant)
 
 
 def _iteration_axis(ax: "Axes", chosen: float | None) -> None:
-    ax.set_xscale("symlog", linthresh=1, linscale=0.3)  # n starts at 0
+    ax.set_xscale("symlog", linthresh=1, linscale=0.7)  # n starts at 0
     ax.set_xlabel("iterations, n")
     ax.set_xmargin(0)
     if chosen is not None:
@@ -446,6 +455,11 @@ def _iteration_axis(ax: "Axes", chosen: float | None) -> None:
         )  # fmt: skip
 
 
+def _reach(scores: Any) -> float:
+    """Return how far a threshold's scores fall below 0, or else some positive size of theirs."""
+    return float(-scores.min(initial=0.0) or 1e-3 * scores.max(initial=0.0) or 1.0)
+
+
 def _log_if_wide(ax: "Axes", values: Any) -> None:
     if values.size and 0 < 20 * values.min() < values.max():
         ax.set_yscale("log")
@@ -453,7 +467,7 @@ def _log_if_wide(ax: "Axes", values: Any) -> None:
 
 def _bars(ax: "Axes | None", names: Any, values: Any) -> "Axes":
     ax = _axes(ax)
-    ax.bar_label(ax.barh(range(len(values)), values), fmt="{:.2f}", padding=3, fontsize="small")
+    ax.bar_label(ax.barh(range(len(values)), values), fmt="{:.2g}", padding=3, fontsize="small")
     _name_ticks(ax.yaxis, names)
     ax.set_xmargin(0.12)
     ax.yaxis.set_inverted(True)
@@ -487,14 +501,14 @@ def _compare(study: Table, signs: Mapping[str, int], x: str | None, ax: "Axes | 
     numeric = numeric and np.ptp(places) > 0
     ax, handles = _axes(ax), []
     if numeric:
-        shifts = _shifts(len(labels), 0.3 * np.diff(np.unique(places)).min())
+        shifts = np.zeros(len(labels))
         if np.unique(places).size <= 10:
             ax.set_xticks(np.unique(places))
     else:
         groups = _describe(study, across, bare=len(across) == 1)
         names = list(dict.fromkeys(groups))
         places, shifts = np.array([names.index(g) for g in groups]), _shifts(len(labels), 0.7)
-        _name_ticks(ax.xaxis, names)
+        _name_ticks(ax.xaxis, names, len(across) > 1)
         ax.set_xlim(-0.5, len(names) - 0.5)
     for label, shift, marker in zip(labels, shifts, itertools.cycle(_MARKERS)):
         rows, color = np.flatnonzero(series == label), None

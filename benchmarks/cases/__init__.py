@@ -1,6 +1,7 @@
 """The one table of cases that is checked, timed and published."""
 
 from .jobs import JOBS
+from .studies import STUDIES
 from .sweep import SWEEP
 
-CASES = {case.id: case for case in [*JOBS, *SWEEP]}
+CASES = {case.id: case for case in [*JOBS, *STUDIES, *SWEEP]}

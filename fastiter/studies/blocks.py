@@ -17,6 +17,7 @@ from ..support import options
 from ..support.tables import free_name
 from ..support.workers import check_workers, serial_blas, thread_count
 from .choices import labelled
+from .designs import hansen, li_zou, neblik
 from .sample import Design, Sample, checked
 
 # An executor does not say how many workers it has; this many blocks keep a large one busy.
@@ -50,6 +51,8 @@ def read_designs(designs: Any) -> tuple[list[Design], list[dict[str, Any]]]:
     for label, design in pairs:
         if not callable(design):
             raise options.refuse("designs", design, "functions (rng, count) -> Sample")
+        if design in (hansen, li_zou, neblik):
+            raise TypeError(f"{label} makes a design: call it, as in {design.__name__}()")
         keywords = design.keywords if isinstance(design, functools.partial) else {}
         plain = {k: v for k, v in keywords.items() if isinstance(v, str | int | float | np.number)}
         described.append({"design": label} | {free_name(k, _OURS): v for k, v in plain.items()})
