@@ -69,7 +69,7 @@ def compare(
     if count < 3:
         raise ValueError(f"compare needs at least 3 rows, not {count}")
     folds = min(folds, count)
-    labels = rows.folds(folds, np.random.default_rng(rng))
+    labels = rows.folds(folds, options.generator(rng))
     methods: dict[str, Callable[..., Fit]] = {"ols": ols, "ridge": ridge, "iterate": iterate}
     notes = [f"{folds}-fold cross-validation of {count:,} rows, with all tuning inside the folds"]
     if len(schema.terms) > _AVERAGED_TERMS:

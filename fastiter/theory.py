@@ -160,7 +160,14 @@ def moments(
     alphas = (
         np.array(design.step(None) / design.top) if alpha is None else as_floats(alpha, "alpha")
     )
-    n, alphas = (values.copy() for values in np.broadcast_arrays(read_iterations(n, True), alphas))
+    n = read_iterations(n, True)
+    if n.shape != alphas.shape:
+        try:
+            n, alphas = (values.copy() for values in np.broadcast_arrays(n, alphas))
+        except ValueError:
+            raise ValueError(
+                f"n {n.shape} and alpha {alphas.shape} must have shapes that broadcast"
+            ) from None
     fitted, unfitted = np.empty((2, *n.shape, len(design.ratios)))
     for value in np.unique(alphas):
         alike = alphas == value
@@ -244,7 +251,12 @@ def critical_n(
     design, c = _Design(X, intercept, scale), options.positive("c", c, or_zero=True)
     rate = design.step(alpha, "n_c") * design.ratios[-1]
     decay = math.log1p(-rate) if rate < 1 else -math.inf
-    return max(math.floor((math.log(2) - math.log1p(c * design.top)) / decay), 0)
+    return max(
+        math.floor(
+            (math.log(2) - np.logaddexp(0, math.log(c or 1e-300) + math.log(design.top))) / decay
+        ),
+        0,
+    )
 
 
 class Criteria(NamedTuple):
@@ -335,7 +347,7 @@ def rao_class(
     X, intercept, scale
         As for `moments`. X must have full column rank.
     n : int
-        The number of iterations. As the filter converges, the prior's variance overflows.
+        The number of iterations. The prior's variance overflows as the filter converges, which is an error.
     alpha : float, optional
         The step, at most 1/λ₁. The default is 0.1/λ₁.
 
@@ -347,10 +359,14 @@ def rao_class(
     design.require_full_rank("Rao's class")
     f, q = design.shares(design.step(alpha, "Rao's class"), float(options.whole("n", n)))[:, 0]
     signal, loadings, eigenvalues = design.signal, design.loadings, design.eigenvalues
-    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-        ellipsoid = q**2 / eigenvalues / (q * f / eigenvalues).sum()
-        return RaoClass(
-            (signal.T * (q / f)) @ signal,
-            (loadings.T * (f / q)) @ loadings,
-            (signal.T * ellipsoid) @ signal,
+    if not q[0] > 1e-150:
+        raise ValueError(
+            f"at n = {n} the leading direction is no longer shrunk, so its prior variance is "
+            "infinite and Rao's class has no finite matrices; use a smaller n or alpha"
         )
+    ellipsoid = q**2 / eigenvalues / (q * f / eigenvalues).sum()
+    return RaoClass(
+        (signal.T * (q / f)) @ signal,
+        (loadings.T * (f / q)) @ loadings,
+        (signal.T * ellipsoid) @ signal,
+    )

@@ -11,20 +11,21 @@ from ..data.numbers import as_floats
 from ..data.reading import compressed, read, read_rows
 from ..data.rows import Rows
 from ..inference.contrasts import Basis, Tile, express
-from ..inference.sandwich import is_robust, sandwich
+from ..inference.sandwich import fail_without_hc3, is_robust, with_hc3
 from ..kernels.arrays import Bools, Floats
-from ..kernels.candidates import average_parameters
+from ..kernels.candidates import average_parameters, invert_averages
 from ..kernels.layout import COUNT, NORM, OFFSET, ORIGIN
-from ..kernels.mixtures import WEIGHT_SUM_TOLERANCE
+from ..kernels.pieces import WEIGHT_SUM_TOLERANCE
 from ..results.compressed import read_contrasts
 from ..results.fit import warn_of_failures
 from ..support import options
 from ..support.tables import read_only
 from ..support.workers import check_workers, in_blocks, run
-from .criteria import Weighing, check_criterion, log_likelihood, weigh
+from .criteria import Weighing, check_criterion, likelihood_constant, weigh
 from .fit import AverageFit
-from .forest import Forest, Projection, Support
+from .forest import Forest
 from .models import Subsets
+from .support import NO_FITS, Projection, Support
 from .tree import build_tree
 
 _ALL_SUBSETS = Subsets()
@@ -32,7 +33,9 @@ _ALL_SUBSETS = Subsets()
 # Residuals are kept, for the next criterion to use, up to this many entries.
 _KEPT_ENTRIES = 2**21
 
-_FAILURES = "no residual degrees of freedom, a row of leverage 1 under jma, or no usable candidate"
+_FAILURES = (
+    "no residual degrees of freedom, a row of leverage 1 under jma or hc3, or no usable candidate"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,9 +87,9 @@ class Candidates:
     def loglik(self) -> Any:
         """Each candidate's maximised normal log-likelihood, as R's `logLik` gives it."""
         data = self._forest.data
-        return data.schema.present(
-            log_likelihood(self._forest, self._fitted.rss, 0, data.replications)
-        )
+        with np.errstate(divide="ignore"):
+            fitted = data.facts[:, COUNT, None] * np.log(self._fitted.rss)
+        return data.schema.present(-0.5 * (fitted + likelihood_constant(self._forest)))
 
     @property
     def sigma2(self) -> Any:
@@ -202,7 +205,10 @@ class Candidates:
             raise ValueError(
                 "weights must be 0 for a candidate with no residual degrees of freedom"
             )
-        return self._average(Weighing(Support.of(values / totals), "given"))
+        shares = np.divide(values, totals, order="C")
+        fail_without_hc3(self._forest.basis, shares)
+        fits = self.__dict__.get("_fitted", NO_FITS)  # use them if they have been computed
+        return self._average(Weighing(Support.of(shares, fits), "given"))
 
     def __repr__(self) -> str:
         return f"Candidates(models={self._forest.count}, terms={len(self.term_names)})"
@@ -265,18 +271,33 @@ class Candidates:
         )
 
     def _average(self, weighing: Weighing) -> AverageFit:
-        forest, data = self._forest, self._forest.data
+        forest, data, tree = self._forest, self._forest.data, self._forest.tree
         schema, count, support = data.schema, data.replications, weighing.support
         params, totals = np.empty((count, schema.p + schema.intercept)), np.empty((count, 2))
 
-        def task(first: int, last: int) -> None:
-            starts, chosen, weights = support.span(first, last)
-            walk = forest.walk(forest.tree.nodes[chosen])
+        def walk(first: int, last: int) -> None:
+            own, (starts, chosen, weights, _) = slice(first, last), support.span(first, last)
             average_parameters(
-                *walk, data.z, first, starts, weights, params[first:last], totals[first:last]
+                *forest.walk(tree.nodes[chosen]),
+                data.z,
+                first,
+                starts,
+                weights,
+                params[own],
+                totals[own],
             )
 
-        in_blocks(task, count, 300 + support.weights.size / count * 20 * schema.p, forest.workers)
+        inverted = support.leftovers.size and all(
+            in_blocks(
+                invert_averages, count, 50 + schema.p**2 / 4, forest.workers,
+                tree.table, tree.term_starts, tree.nodes[support.candidates], data.inverse, data.z,
+                data.columns, data.facts, support.starts, support.leftovers, params, totals,
+            )
+        )  # fmt: skip
+        if not inverted:
+            in_blocks(
+                walk, count, 300 + support.weights.size / count * 5 * schema.p, forest.workers
+            )
         return AverageFit(
             schema,
             params,
@@ -300,12 +321,11 @@ def _plant(
     data, rows = compressed(source, workers)
     if tree.unused is not None:  # the full model is the union of the candidates
         data = data.restricted(~tree.unused)
-    omega = (
-        sandwich(data, rows, data.inverse, data.basis, data.z, True, workers) if robust else None
-    )
+    basis = Basis(data, data.inverse, data.z, None)
+    basis = with_hc3(basis, rows, data.basis, workers) if robust else basis
     if robust and data.schema.layout == "single" and not data.df[0]:
         raise data.lacks_df('cov_type="hc3"')
-    return Candidates(Forest(tree, Basis(data, data.inverse, data.z, omega), workers), sigma2), rows
+    return Candidates(Forest(tree, basis, workers), sigma2), rows
 
 
 def candidates(

@@ -7,17 +7,19 @@ import numpy as np
 
 from ..data.reading import need_rows
 from ..data.rows import Rows
-from ..inference.sandwich import leverage_error, sandwich
-from ..inference.weights import NOT_CONVERGED_MESSAGE, akaike_weights
+from ..inference.sandwich import fail_without_hc3, leverage_error, sandwich
+from ..inference.weights import NOT_CONVERGED_MESSAGE
 from ..kernels.arrays import Floats
 from ..kernels.candidates import jackknife_residuals, robust_penalties
 from ..kernels.layout import COUNT, NORM, RANK, RSS
 from ..kernels.mallows import weigh_rows
+from ..kernels.weights import AIC, AICC, BIC, akaike_weights, information_values
 from ..support import options
 from ..support.workers import run
-from .forest import Forest, Projection, Support
+from .forest import Forest
+from .support import Projection, Support
 
-INFORMATION = ("aic", "aicc", "bic")
+INFORMATION = {"aic": AIC, "aicc": AICC, "bic": BIC}
 CRITERIA = ("mmae", "mma", "jma", "hrcp", *INFORMATION)
 
 MAX_JACKKNIFE_ENTRIES = 2**28
@@ -25,74 +27,12 @@ _WIDE_REMEDY = '. Use criterion="aicc" with subsets(max_terms=...), or use itera
 
 
 class Weighing(NamedTuple):
-    """Weights and how they came about; `values` holds each candidate's own value under jma and hrcp."""
+    """Weights and how they came about. A single fit keeps its candidates' jma or hrcp `values`."""
 
     support: Support
     criterion: str
     l2_ratio: float | None = None
     values: Floats | None = None
-
-
-def log_likelihood(forest: Forest, rss: Floats, first: int, last: int) -> Floats:
-    """Return the candidates' maximised log-likelihoods from their unit RSS."""
-    data, designs = forest.data, forest.data.designs(first, last)
-    count = data.facts[designs, COUNT, None]
-    log_weight = np.broadcast_to(data.log_weight, len(data.facts))[designs, None]
-    with np.errstate(divide="ignore"):
-        log_rss = np.log(rss) + 2 * np.log(data.response(NORM)[first:last, None])
-    likelihood: Floats = (log_weight - count * (log_rss + np.log(2 * math.pi / count) + 1)) / 2
-    return likelihood
-
-
-def information_penalty(criterion: str, priced: Floats, count: Floats) -> Floats:
-    """Return what a criterion adds to −2 log L, counting σ; infinite where it is undefined."""
-    k = priced + 1
-    if criterion == "aicc":
-        spare = count - k - 1
-        penalty = 2 * count * k / np.where(spare > 0, spare, np.nan)
-    else:
-        penalty = k * (np.log(count) if criterion == "bic" else 2.0)
-    return np.where(np.isnan(penalty), np.inf, penalty)
-
-
-def _prefer_exact(weights: Floats, rss: Floats, sizes: Floats) -> None:
-    """Where some candidates fit exactly, give all the weight to the smallest of them."""
-    sizes = np.where((rss == 0) & (sizes < np.inf), sizes, np.inf)
-    exact = np.flatnonzero(sizes.min(axis=1) < np.inf)
-    weights[exact] = 0.0
-    weights[exact, sizes[exact].argmin(axis=1)] = 1.0
-
-
-def _jackknife(forest: Forest, rows: Rows, priced: Floats, first: int, last: int) -> Floats:
-    """Return the leave-one-out residuals, (replications, M, T), or a shorter factor of them."""
-    data, slabs, parts = forest.data, rows.slabs(), []
-    for start, stop in slabs:
-        residuals = np.empty((last - first, forest.count, stop - start))
-        stopper = jackknife_residuals(
-            *forest.walk(forest.tree.nodes), first, *rows.slab(start, stop),
-            data.inverse, data.basis, data.z, priced, residuals,
-        )  # fmt: skip
-        if stopper >= 0 and data.schema.layout == "single":
-            raise leverage_error('criterion="jma"', rows.position(start + stopper))
-        if len(slabs) == 1:
-            return residuals
-        parts.append(residuals)
-        if sum(part.shape[2] for part in parts) > 2 * forest.count:
-            stacked = np.concatenate(parts, axis=2) if len(parts) > 1 else residuals
-            parts = [np.linalg.qr(stacked.swapaxes(1, 2), mode="r").swapaxes(1, 2)]
-    return np.ascontiguousarray(np.concatenate(parts, axis=2))
-
-
-def _check_single(forest: Forest, criterion: str, weights: Floats, allowed: Floats) -> None:
-    if forest.data.schema.layout != "single" or not math.isnan(weights[0, 0]):
-        return
-    if (allowed < np.inf).any():
-        raise RuntimeError(NOT_CONVERGED_MESSAGE)
-    spare = "three more rows" if criterion == "aicc" else "more rows"
-    raise ValueError(
-        f'criterion="{criterion}" needs a candidate with {spare} than coefficients, '
-        f"but there are only {forest.data.facts[0, COUNT]:.0f} rows"
-    )
 
 
 def check_criterion(criterion: object, l2_ratio: object) -> tuple[str, float]:
@@ -104,67 +44,200 @@ def check_criterion(criterion: object, l2_ratio: object) -> tuple[str, float]:
     return name, ratio if name == "mmae" else 0.0
 
 
+def likelihood_constant(forest: Forest) -> Floats:
+    """Return each replication's −2 log L less T log RSS, for the RSS of its unit response."""
+    data = forest.data
+    count, log_weight = (
+        data.spread(data.facts[:, COUNT]),
+        data.spread(np.full(len(data.facts), data.log_weight)),
+    )
+    with np.errstate(divide="ignore"):
+        constant: Floats = count * (
+            2 * np.log(data.response(NORM)) + np.log(2 * math.pi / count) + 1
+        )
+    return (constant - log_weight)[:, None]  # type: ignore[no-any-return]
+
+
+def information(forest: Forest, criterion: str, fits: Projection, first: int = 0) -> Floats:
+    """Return the criterion, less `likelihood_constant`, for fits from replication `first` on."""
+    values, designs = np.empty(fits.rss.shape), forest.data.designs(first, first + len(fits.rss))
+    counts = forest.data.facts[designs, COUNT].copy()
+    information_values(INFORMATION[criterion], fits.rss, fits.priced, counts, values)
+    return values
+
+
+class _Scored(NamedTuple):
+    """Weights, and `values` that are finite for the candidates that could have had some."""
+
+    weights: Floats
+    values: Floats
+
+
+def _solve(residuals: Floats, linear: Floats, a: Floats, diagonal: Floats, b: Floats) -> Floats:
+    weights = np.empty(residuals.shape[:2])
+    weigh_rows(residuals, linear, a, diagonal, b, weights)
+    return weights
+
+
+class _Criterion:
+    """One criterion, checked against the data, that weighs a span of replications at a time."""
+
+    uses_residuals = True
+    length: int | None = None  # of a candidate's residuals, if they are not those of z
+
+    def weigh(self, fits: Projection, first: int, last: int) -> _Scored:
+        raise NotImplementedError
+
+
+class _Mallows(_Criterion):
+    def __init__(self, variance: Floats, ratio: float) -> None:
+        self._linear, self._quadratic = (1 - ratio) * variance, ratio * variance
+
+    def weigh(self, fits: Projection, first: int, last: int) -> _Scored:
+        a, b = self._linear[first:last], self._quadratic[first:last]
+        return _Scored(_solve(fits.residuals, fits.priced, a, fits.priced, b), fits.priced)
+
+
+class _Information(_Criterion):
+    uses_residuals = False
+
+    def __init__(self, forest: Forest, name: str) -> None:
+        self._forest, self._name = forest, name
+
+    def weigh(self, fits: Projection, first: int, last: int) -> _Scored:
+        values, weights = (
+            information(self._forest, self._name, fits, first),
+            np.empty(fits.rss.shape),
+        )
+        akaike_weights(values, weights)
+        return _Scored(weights, values)
+
+
+class _Robust(_Criterion):
+    def __init__(self, forest: Forest, rows: Rows | None) -> None:
+        data, self._forest = forest.data, forest
+        self._omega = sandwich(data, rows, data.inverse, data.basis, data.z, False, forest.workers)
+        rank = data.spread(data.facts[:, RANK]) + data.schema.intercept
+        self._correction = (data.df + rank) / np.where(data.df > 0, data.df, np.nan)
+
+    def weigh(self, fits: Projection, first: int, last: int) -> _Scored:
+        forest, a, linear = self._forest, self._correction[first:last], np.empty(fits.rss.shape)
+        robust_penalties(*forest.walk(forest.tree.nodes), first, self._omega[first:last], linear)
+        linear += 0 * fits.priced
+        weights = _solve(fits.residuals, linear, a, fits.priced, np.zeros(len(a)))
+        return _Scored(weights, fits.rss + 2 * a[:, None] * linear)
+
+
+class _Jackknife(_Criterion):
+    uses_residuals = False
+
+    def __init__(self, forest: Forest, rows: Rows | None) -> None:
+        self._forest, self._rows = forest, need_rows(rows, 'criterion="jma"')
+        self.length = self._rows.Y.shape[1]
+        held = min(self.length, max(3 * forest.count, self._rows.slabs()[0][1]))
+        if forest.count * held > MAX_JACKKNIFE_ENTRIES:
+            raise ValueError(
+                f'criterion="jma" holds a residual for each of {self.length:,} rows and '
+                f"{forest.count:,} candidates, past its limit of {MAX_JACKKNIFE_ENTRIES:,}; "
+                'use fewer candidates, or "hrcp"'
+            )
+
+    def weigh(self, fits: Projection, first: int, last: int) -> _Scored:
+        residuals, zeros = self._residuals(fits.priced, first, last), np.zeros(last - first)
+        press = np.einsum("rmt,rmt->rm", residuals, residuals)
+        weights = _solve(residuals, fits.priced, zeros, fits.priced, zeros)
+        weights[np.isnan(press).any(axis=1)] = np.nan
+        return _Scored(weights, press + 0 * fits.priced)
+
+    def _residuals(self, priced: Floats, first: int, last: int) -> Floats:
+        """Return the leave-one-out residuals, (replications, M, T), or a shorter factor of them."""
+        forest, data, rows = self._forest, self._forest.data, self._rows
+        slabs, parts = rows.slabs(), []
+        for start, stop in slabs:
+            residuals = np.empty((last - first, forest.count, stop - start))
+            stopper = jackknife_residuals(
+                *forest.walk(forest.tree.nodes), first, *rows.slab(start, stop),
+                data.inverse, data.basis, data.z, priced, residuals,
+            )  # fmt: skip
+            if stopper >= 0 and data.schema.layout == "single":
+                raise leverage_error('criterion="jma"', rows.position(start + stopper))
+            if len(slabs) == 1:
+                return residuals
+            parts.append(residuals)
+            if sum(part.shape[2] for part in parts) > 2 * forest.count:
+                stacked = np.concatenate(parts, axis=2) if len(parts) > 1 else residuals
+                parts = [np.linalg.qr(stacked.swapaxes(1, 2), mode="r").swapaxes(1, 2)]
+        return np.ascontiguousarray(np.concatenate(parts, axis=2))
+
+
+def _prepare(
+    forest: Forest, rows: Rows | None, name: str, ratio: float, sigma2: float | None
+) -> _Criterion:
+    data = forest.data
+    if name in INFORMATION:
+        return _Information(forest, name)
+    if name == "jma":
+        return _Jackknife(forest, rows)
+    if data.schema.layout == "single" and not data.df[0] and (name == "hrcp" or sigma2 is None):
+        raise data.lacks_df(f'criterion="{name}"', _WIDE_REMEDY)
+    forest.check_residuals(f'criterion="{name}"')
+    return _Robust(forest, rows) if name == "hrcp" else _Mallows(data.unit_variance(sigma2), ratio)
+
+
+def _prefer_exact(scored: _Scored, fits: Projection) -> None:
+    """Where some candidates fit exactly, give all the weight to the smallest of them."""
+    sizes = np.where((fits.rss == 0) & (scored.values < np.inf), fits.priced, np.inf)
+    exact = np.flatnonzero(sizes.min(axis=1) < np.inf)
+    scored.weights[exact] = 0.0
+    scored.weights[exact, sizes[exact].argmin(axis=1)] = 1.0
+
+
+def _failure(forest: Forest, name: str, scored: _Scored) -> Exception:
+    if (scored.values < np.inf).any():
+        return RuntimeError(NOT_CONVERGED_MESSAGE)
+    spare = "three more rows" if name == "aicc" else "more rows"
+    return ValueError(
+        f'criterion="{name}" needs a candidate with {spare} than coefficients, '
+        f"but there are only {forest.data.facts[0, COUNT]:.0f} rows"
+    )
+
+
 def weigh(
     forest: Forest,
     rows: Rows | None,
-    criterion: str,
+    name: str,
     ratio: float,
     sigma2: float | None,
-    fitted: Projection | None = None,
+    known: Projection | None = None,
 ) -> Weighing:
-    """Weigh the candidates of every replication; `fitted` holds their fits if they are known."""
-    data, count = forest.data, forest.count
-    mallows, single = criterion in ("mmae", "mma"), data.schema.layout == "single"
-    if single and not data.df[0] and (criterion == "hrcp" or (mallows and sigma2 is None)):
-        raise data.lacks_df(f'criterion="{criterion}"', _WIDE_REMEDY)
-    variance, length = data.unit_variance(sigma2), None
-    some_exact = not (mallows and sigma2) and not data.response(RSS).all()
-    if criterion == "hrcp":
-        omega = sandwich(data, rows, data.inverse, data.basis, data.z, False, forest.workers)
-        rank = data.spread(data.facts[:, RANK]) + data.schema.intercept
-        variance = (data.df + rank) / np.where(data.df > 0, data.df, np.nan)
-    elif criterion == "jma":
-        length = need_rows(rows, 'criterion="jma"').Y.shape[1]
-        if count * min(length, max(3 * count, rows.slabs()[0][1])) > MAX_JACKKNIFE_ENTRIES:  # type: ignore[union-attr]
-            raise ValueError(
-                f'criterion="jma" holds a residual for each of {length:,} rows and {count:,} '
-                f'candidates, past its limit of {MAX_JACKKNIFE_ENTRIES:,}; use fewer candidates, or "hrcp"'
-            )
+    """Weigh the candidates of every replication, from their `known` fits if there are any."""
+    data, criterion = forest.data, _prepare(forest, rows, name, ratio, sigma2)
+    single, mallows = data.schema.layout == "single", isinstance(criterion, _Mallows)
+    some_exact = (
+        not (mallows and sigma2) and np.count_nonzero(data.response(RSS)) < data.replications
+    )
+    # Residuals that fit in the cache cost less than a second walk for the parameters would.
+    residuals = criterion.uses_residuals or forest.is_small
 
     def task(span: tuple[int, int]) -> tuple[Support, Floats | None]:
-        own, designs = slice(*span), data.designs(*span)
-        if fitted is None:
-            residuals, rss, _, priced = forest.project(
-                *span, mallows or criterion == "hrcp", not mallows or some_exact
-            )
+        if known is None:
+            fits = forest.project(*span, residuals, some_exact or not mallows)
         else:
-            residuals, rss, priced = fitted.residuals[own], fitted.rss[own], fitted.priced[designs]
-        values, allowed = None, priced
-        if criterion in INFORMATION:
-            rows_used = data.facts[designs, COUNT, None]
-            allowed = information_penalty(criterion, priced, rows_used)
-            weights = akaike_weights(
-                rows_used * np.log(np.maximum(rss, 1e-300) if some_exact else rss) + allowed
+            own, designs = slice(*span), data.designs(*span)
+            fits = Projection(
+                known.residuals[own], known.rss[own], known.k[designs], known.priced[designs]
             )
-        else:
-            linear, a, weights = priced, variance[own], np.empty((span[1] - span[0], count))
-            if criterion == "jma":
-                assert rows is not None
-                residuals, a = _jackknife(forest, rows, priced, *span), np.zeros(len(weights))
-                values = (
-                    np.einsum("rmt,rmt->rm", residuals, residuals) + 0 * priced if single else None
-                )
-            elif criterion == "hrcp":
-                linear = np.empty_like(weights)
-                robust_penalties(*forest.walk(forest.tree.nodes), span[0], omega[own], linear)
-                linear += 0 * priced
-                values = rss + 2 * a[:, None] * linear if single else None
-            weigh_rows(residuals, linear, (1 - ratio) * a, priced, ratio * a, weights)
+        scored = criterion.weigh(fits, *span)
         if some_exact:
-            _prefer_exact(weights, rss, np.where(allowed < np.inf, priced, np.inf))
-        _check_single(forest, criterion, weights, allowed)
-        return Support.of(weights), values
+            _prefer_exact(scored, fits)
+        if single and math.isnan(scored.weights[0, 0]):
+            raise _failure(forest, name, scored)
+        fail_without_hc3(forest.basis, scored.weights, slice(*span))
+        return Support.of(scored.weights, fits), scored.values if single and name in (
+            "jma",
+            "hrcp",
+        ) else None
 
-    parts = run(task, forest.spans(length), forest.workers)
+    parts = run(task, forest.spans(criterion.length), forest.workers)
     support = Support.join([part[0] for part in parts])
-    return Weighing(support, criterion, ratio if criterion == "mmae" else None, parts[0][1])
+    return Weighing(support, name, ratio if name == "mmae" else None, parts[0][1])

@@ -11,12 +11,11 @@ from ..inference.contrasts import Contrasts
 from ..inference.exact import Smoothers
 from ..inference.interval import Interval
 from ..kernels.arrays import Bools, Floats
-from ..kernels.layout import COUNT, RSS
 from ..kernels.subsets import sum_importance
 from ..results.compressed import InferentialFit, Limits
 from ..support import options
 from ..support.tables import Table
-from .criteria import INFORMATION, Weighing, information_penalty, log_likelihood
+from .criteria import INFORMATION, Weighing, information, likelihood_constant
 from .forest import Forest
 from .moments import Conditional, Moments, moments_of
 from .published import MAX_DRAWS, PUBLISHED, published_limits
@@ -70,7 +69,7 @@ class AverageFit(InferentialFit):
     @property
     def importance(self) -> Any:
         """For each term, the total weight of the candidates that hold it."""
-        tree, (starts, candidates, weights) = self._forest.tree, self._weighing.support
+        tree, (starts, candidates, weights, _) = self._forest.tree, self._weighing.support
         importance = np.zeros((len(self._params), len(self.term_names)))
         sum_importance(tree.table, starts, tree.nodes[candidates], weights, importance)
         return self._schema.present(self._only_succeeded(importance))
@@ -197,9 +196,10 @@ class AverageFit(InferentialFit):
         """Return each candidate's own criterion value, infinite if it is barred."""
         data, (_, rss, _, priced) = self._data, self.candidates._fitted
         if self.criterion in INFORMATION:
-            penalty = information_penalty(self.criterion, priced, data.facts[:, COUNT, None])
+            values = information(self._forest, self.criterion, self.candidates._fitted)
+            exact = (rss == 0) & (values < np.inf)
             with np.errstate(invalid="ignore"):
-                values = penalty - 2 * log_likelihood(self._forest, rss, 0, 1)
+                values = np.where(exact, -np.inf, values + likelihood_constant(self._forest))
         else:
             values = rss if self._weighing.values is None else self._weighing.values
             if self.criterion in ("mmae", "mma"):
@@ -230,9 +230,7 @@ class AverageFit(InferentialFit):
         return self._forest.smoothers()
 
     def _unit_rss_and_edf(self) -> tuple[Floats, Floats]:
-        return self._totals[:, 0] + self._data.response(RSS), self._totals[
-            :, 1
-        ] + self._schema.intercept
+        return self._totals[:, 0], self._totals[:, 1]
 
     @functools.cached_property
     def _moments(self) -> Moments:
@@ -250,7 +248,9 @@ class AverageFit(InferentialFit):
         )
 
     def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
-        columns, notes = super()._columns(level)
+        columns, notes = {"se": self.se}, ["There are too many candidates for guided intervals"]
+        if not self._forest.is_too_large:
+            columns, notes = super()._columns(level)
         importance = np.repeat(self.importance, np.diff(self._schema.term_starts))
         return columns | {"importance": np.r_[[1.0] * self._schema.intercept, importance]}, notes
 

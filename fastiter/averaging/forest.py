@@ -1,7 +1,7 @@
 """A tree of candidates on compressed data, and the calls to the kernels that walk it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,62 +12,11 @@ from ..kernels.arrays import Floats, Ints
 from ..kernels.candidates import project_candidates
 from ..kernels.estimates import estimate_candidates
 from ..support.workers import BLOCK_COST, spans
+from .support import Projection
 from .tree import Tree
 
 _CACHED_BYTES = 2**22
-
-
-class Support(NamedTuple):
-    """The candidates that have weight: replication r owns entries starts[r] to starts[r + 1]."""
-
-    starts: Ints
-    candidates: Ints
-    weights: Floats
-
-    @classmethod
-    def of(cls, weights: Floats) -> "Support":
-        """Pack weights of shape (R, M); a row of NaN becomes empty."""
-        count, flat = weights.shape[1], np.flatnonzero(weights > 0)
-        starts = np.searchsorted(flat, np.arange(0, weights.size + 1, count))
-        return cls(starts, flat % count if len(weights) > 1 else flat, weights.ravel()[flat])
-
-    @classmethod
-    def join(cls, parts: "list[Support]") -> "Support":
-        """Put the replications of several end to end."""
-        if len(parts) == 1:
-            return parts[0]
-        ends = np.cumsum([0] + [part.starts[-1] for part in parts])
-        starts = [part.starts[1:] + end for part, end in zip(parts, ends, strict=False)]
-        return cls(
-            np.concatenate([ends[:1], *starts]),
-            *(np.concatenate([part[i] for part in parts]) for i in (1, 2)),
-        )
-
-    def span(self, first: int, last: int) -> "Support":
-        """Return some of the replications."""
-        if last - first + 1 == self.starts.size:
-            return self
-        own = slice(self.starts[first], self.starts[last])
-        return Support(
-            self.starts[first : last + 1] - own.start, self.candidates[own], self.weights[own]
-        )
-
-    def dense(self, count: int) -> Floats:
-        """Unpack to (R, count), with NaN for a replication that has no weights."""
-        sizes = np.diff(self.starts)
-        weights = np.zeros((sizes.size, count))
-        weights[np.repeat(np.arange(sizes.size), sizes), self.candidates] = self.weights
-        weights[sizes == 0] = np.nan
-        return weights
-
-
-class Projection(NamedTuple):
-    """Every candidate's fit for some replications; what was not asked for is empty."""
-
-    residuals: Floats  # (replications, M, h): what it leaves of z
-    rss: Floats  # (replications, M), for the unit response
-    k: Floats  # (1 or replications, M)
-    priced: Floats  # k, with NaN for candidates that cannot have weight
+MAX_RESIDUAL_ENTRIES = 2**27
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +36,25 @@ class Forest:
     def count(self) -> int:
         """The number of candidates."""
         return self.tree.nodes.size
+
+    @property
+    def is_small(self) -> bool:
+        """Whether one replication's residuals fit in the cache."""
+        return 8 * self.count * self.data.z.shape[2] <= _CACHED_BYTES
+
+    @property
+    def is_too_large(self) -> bool:
+        """Whether one replication's residuals are past the limit."""
+        return self.count * self.data.z.shape[2] > MAX_RESIDUAL_ENTRIES
+
+    def check_residuals(self, need: str) -> None:
+        """Refuse what would hold too many residuals."""
+        if self.is_too_large:
+            raise ValueError(
+                f"{need} holds {self.data.z.shape[2]:,} numbers for each of {self.count:,} candidates, "
+                f'past its limit of {MAX_RESIDUAL_ENTRIES:,}. Use fewer candidates, or criterion="aicc" '
+                'and intervals by method="full"'
+            )
 
     def walk(self, nodes: Ints, designs: slice | None = None) -> tuple[Any, ...]:
         """Return the arguments that every walking kernel starts with."""
@@ -129,6 +97,7 @@ class Forest:
 
     def smoothers(self) -> Smoothers:
         """Return the candidates as the guided interval needs them."""
+        self.check_residuals("the guided interval")
 
         def leave(first: int, last: int, vectors: Floats) -> tuple[Floats, Floats]:
             projection = self._project(first, last, vectors, True, False)

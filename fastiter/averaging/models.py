@@ -1,6 +1,6 @@
 """How the user describes the candidate models."""
 
-from collections.abc import Iterable
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ from ..support import options
 
 # A term's name or position.
 Term = str | int
+
+MAX_CANDIDATES = 2**22
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,20 @@ def _is_term(value: object) -> bool:
     return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
 
 
+def read_list(values: Any) -> list[Any] | None:
+    """Return the items of anything but text, stopping past any length that could be valid."""
+    if isinstance(values, str) or not np.iterable(values):
+        return None
+    return list(itertools.islice(values, MAX_CANDIDATES + 1))
+
+
 def read_terms(values: Any, label: str) -> tuple[Term, ...]:
     """Return a term, or a list of terms, as a tuple."""
-    terms = (values,) if _is_term(values) or not isinstance(values, Iterable) else tuple(values)
-    if not all(map(_is_term, terms)):
+    terms = read_list(values)
+    terms = [values] if terms is None else terms
+    if len(terms) > MAX_CANDIDATES or not all(map(_is_term, terms)):
         raise options.refuse(label, values, "terms, given by name or position")
-    return terms
+    return tuple(terms)
 
 
 def subsets(always: Any = (), max_terms: int | None = None, exclude: Any = ()) -> Subsets:
@@ -61,12 +71,9 @@ def subsets(always: Any = (), max_terms: int | None = None, exclude: Any = ()) -
     Subsets
         For the `models` argument of `average` and `candidates`.
     """
-    pairs = (
-        tuple(read_terms(pair, "exclude") for pair in exclude)
-        if isinstance(exclude, Iterable)
-        else ((),)
-    )
-    if any(len(pair) != 2 for pair in pairs):
+    listed = read_list(exclude)
+    pairs = tuple(read_terms(pair, "exclude") for pair in listed or ())
+    if listed is None or any(len(pair) != 2 for pair in pairs):
         raise options.refuse("exclude", exclude, 'a list of pairs, such as [("wt", "disp")]')
     most = None if max_terms is None else options.whole("max_terms", max_terms)
     return Subsets(read_terms(always, "always"), most, pairs)

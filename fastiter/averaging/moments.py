@@ -10,7 +10,8 @@ from ..kernels.arrays import Floats
 from ..kernels.estimates import HELD_MEAN, HELD_SQUARES, HELD_WEIGHT, SQUARES, sum_moments
 from ..support.tables import Table, Tabular
 from ..support.workers import in_blocks
-from .forest import Forest, Support
+from .forest import Forest
+from .support import Support
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +64,7 @@ def moments_of(forest: Forest, support: Support, whole: bool) -> Moments:
 
     def task(first: int, last: int) -> None:
         own, tile = slice(first, last), express(forest.basis, contrasts, first, last, slice(None))
-        starts, candidates, weights = support.span(first, last)
+        starts, candidates, weights, _ = support.span(first, last)
         sums, size = np.empty((last - first, 5, n)), tile.size
         sum_moments(
             *forest.walk(forest.tree.nodes[candidates]),

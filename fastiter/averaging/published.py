@@ -6,9 +6,10 @@ import numpy as np
 
 from ..inference.contrasts import Contrasts, Tile, over_tiles, plan
 from ..kernels.arrays import Floats
-from ..kernels.bootstrap import MAX_ROWS
 from ..kernels.mixtures import bootstrap_mixtures, solve_mixtures
-from .forest import Forest, Support
+from ..support import options
+from .forest import Forest
+from .support import Support
 
 PUBLISHED = ("wald", "mata", "mata-z", "bootstrap", "bootstrap-t")
 MAX_DRAWS = 10**7
@@ -26,16 +27,16 @@ def published_limits(
     """Return lower and upper limits, (2, R, n)."""
     data, drawing = forest.data, method.startswith("bootstrap")
     weighted, h = max(support.weights.size / data.replications, 1), data.z.shape[2]
-    cost = 500 + weighted * (300 + 5 * h) + drawing * 10 * draws * min(weighted, MAX_ROWS)
+    cost = 500 + weighted * (50 + 5 * h + 1500 * drawing)
     job = plan(
         data.replications, contrasts.leads.shape[1], cost, 16 * (weighted + 2 * h), forest.workers
     )
     if drawing:  # one stream a tile, whichever thread takes it
-        source = np.random.default_rng(rng)
+        source = options.generator(rng)
         streams = [source] if len(job.tiles) == 1 else source.spawn(len(job.tiles))
 
     def task(tile: Tile, number: int) -> Floats:
-        starts, candidates, weights = support.span(tile.first, tile.last)
+        starts, candidates, weights, _ = support.span(tile.first, tile.last)
         estimates, se, df = forest.estimates(tile, starts, candidates)
         if method in ("mata-z", "bootstrap"):
             df.fill(np.inf)
@@ -46,8 +47,6 @@ def published_limits(
             )
         else:
             solve_mixtures(
-                0,
-                starts.size - 1,
                 method == "wald",
                 starts,
                 estimates,

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +12,8 @@ from ..kernels.arrays import Bools, Ints
 from ..kernels.candidates import LISTED, NESTED, SUBSETS
 from ..kernels.subsets import LEVEL, TERM, grow_listed, grow_subsets, mark_terms
 from ..support import options
-from .models import Nested, Subsets, TermIndex, margins, read_terms
+from .models import MAX_CANDIDATES, Nested, Subsets, TermIndex, margins, read_list, read_terms
 
-MAX_CANDIDATES = 2**22
 _CACHED_TERMS = 16
 
 
@@ -129,36 +127,34 @@ def _nested_tree(models: Nested, schema: Schema) -> Tree:
 
 def _as_matrix(models: Any, schema: Schema) -> Bools:
     terms = schema.term_starts.size - 1
-    if isinstance(models, str) or not isinstance(models, Iterable):
-        raise options.refuse(
-            "models", models, "subsets(), nested(), a list of lists of terms, or a boolean matrix"
-        )
-    if hasattr(models, "columns"):
+    if hasattr(type(models), "columns"):
         raise TypeError(
             "models must be a boolean array, with the terms in the design's order, not a frame"
         )
-    listed = models if isinstance(models, np.ndarray) else list(models)
-    if not 0 < len(listed) <= MAX_CANDIDATES:
+    if not (isinstance(models, np.ndarray) and models.ndim == 2):
+        allowed = 'subsets(), nested(), a boolean matrix, or a list of terms for each candidate, such as [["a"], ["a", "b"]]'
+        if (listed := read_list(models)) is None or None in (
+            rows := [read_list(model) for model in listed]
+        ):
+            raise options.refuse("models", models, allowed)
+        models = rows
+    if not 0 < len(models) <= MAX_CANDIDATES:
         raise ValueError(
-            f"models must list from 1 to {MAX_CANDIDATES:,} candidates, not {len(listed):,}"
+            f"models must list from 1 to {MAX_CANDIDATES:,} candidates, not {len(models):,}"
         )
-    if not all(
-        isinstance(model, Iterable) and not isinstance(model, str) for model in listed[:1000]
-    ):
-        raise options.refuse(
-            "models",
-            models,
-            'a list with a list of terms for each candidate, such as [["a"], ["a", "b"]]',
-        )
-    if np.asarray(list(listed[0])).dtype == bool:
-        matrix = np.asarray(listed)
-        if matrix.dtype != bool or matrix.shape[1:] != (terms,):
+    if len(models[0]) and isinstance(models[0][0], bool | np.bool_):
+        if isinstance(models, list) and any(len(row) != terms for row in models):
+            models = np.empty((0, 0))
+        matrix = np.asarray(models)
+        if matrix.dtype != bool or matrix.shape[1] != terms:
             raise ValueError(
-                f"a boolean matrix of models needs a column for each of the {terms} terms, but has shape {matrix.shape}"
+                f"a boolean matrix of models needs True or False for each of the {terms} terms"
             )
         return matrix
-    find, matrix = TermIndex(schema), np.zeros((len(listed), terms), bool)
-    for row, model in zip(matrix, listed, strict=True):
+    if isinstance(models, np.ndarray) and models.shape[1] == terms > 1:
+        raise options.refuse("a matrix of models", models.dtype, "boolean")
+    find, matrix = TermIndex(schema), np.zeros((len(models), terms), bool)
+    for row, model in zip(matrix, models, strict=True):
         positions = [find(term) for term in read_terms(model, "each of models")]
         if len(set(positions)) < len(positions):
             raise options.refuse(
@@ -183,23 +179,27 @@ def _listed_tree(models: Any, schema: Schema) -> Tree:
     return Tree(table, nodes, schema.term_starts, LISTED, 0)
 
 
-@functools.lru_cache(maxsize=32)
-def _remembered_tree(models: Subsets | Nested, schema: Schema) -> Tree:
-    return (
-        _nested_tree(models, schema)
-        if isinstance(models, Nested)
-        else _subsets_tree(models, schema, 0)
-    )
+def _described_tree(models: Subsets | Nested, schema: Schema, rows: int = 0) -> Tree:
+    if isinstance(models, Nested):
+        return _nested_tree(models, schema)
+    return _subsets_tree(models, schema, rows)
+
+
+_remembered_tree = functools.lru_cache(maxsize=32)(_described_tree)
 
 
 def build_tree(models: Any, schema: Schema, rows: int) -> Tree:
     """Build the tree for a design of so many rows, or refuse one that is too large."""
     if not isinstance(models, Subsets | Nested):
-        return _listed_tree(models, schema)
-    if schema.p <= _CACHED_TERMS and not schema.encoding:  # simulations ask for the same again
+        tree = _listed_tree(models, schema)
+    elif schema.p <= _CACHED_TERMS and not schema.encoding:  # simulations ask for the same again
         return _remembered_tree(models, schema)
-    return (
-        _nested_tree(models, schema)
-        if isinstance(models, Nested)
-        else _subsets_tree(models, schema, rows)
-    )
+    else:
+        tree = _described_tree(models, schema, rows)
+    leader = schema.encoding.leading_factor if schema.encoding else None
+    if leader is not None and not tree.models()[:, leader].all():
+        raise ValueError(
+            f"with no intercept, the other factors are coded relative to {schema.terms[leader]!r}; "
+            "put that in every candidate, as subsets(always=...) does, or keep the intercept"
+        )
+    return tree

@@ -11,8 +11,9 @@ import numpy as np
 from ..kernels import layout
 from ..kernels.arrays import Bools, Floats
 from ..kernels.compression import compress_designs
-from ..kernels.layout import COUNT, FIXED, NORM, OFFSET, ORIGIN, RANK, RSS, WEIGHT
+from ..kernels.layout import COUNT, FIXED, LEAN, NORM, OFFSET, ORIGIN, RANK, RSS, WEIGHT
 from ..kernels.rank import compress_wide_designs, reveal_ranks
+from ..kernels.survey import settle_merged
 from ..support.options import listing
 from ..support.workers import in_blocks
 from .rows import UNWEIGHTED, Rows, not_finite_error
@@ -156,7 +157,7 @@ def _check_alike(a: Compressed, b: Compressed) -> None:
         difference = "numbers of responses"
     elif first.encoding and second.encoding and first.encoding.state != second.encoding.state:
         difference = (
-            "formula's categories or stateful transforms; fix these for all chunks, "
+            "formula's response, categories or stateful transforms; fix these for all chunks, "
             "as with C(group, levels=[...])"
         )
     else:
@@ -230,6 +231,9 @@ def merge(parts: Sequence[Compressed]) -> Compressed:
     merged.columns[:, ORIGIN], merged.columns[:, OFFSET] = origin, offset
     merged.facts[:, COUNT], merged.facts[:, WEIGHT] = facts[:, :, COUNT].sum(axis=0), weight[:, 0]
     merged.facts[:, FIXED] = schema.intercept
+    leans = columns[:, :, LEAN] * columns[:, :, NORM] * np.sqrt(weights / weight)
+    merged.columns[:, LEAN] = leans.sum(axis=0) * merged.columns[:, layout.SCALE]
+    settle_merged(merged.columns, merged.facts, p)
     if dropped := sum(part.schema.dropped for part in parts):
         schema = dataclasses.replace(schema, dropped=dropped)
     return dataclasses.replace(

@@ -1,7 +1,7 @@
 """Formulas, through formulaic, without its silent dropping of rows and categories."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ class Encoding:
     """How a formula turns a frame into columns, with the state that it learnt in training."""
 
     spec: Any
+    response: str
     variables: tuple[str, ...]
     intercept: bool
     names: tuple[str, ...]
@@ -27,25 +28,35 @@ class Encoding:
 
     @property
     def state(self) -> str:
-        """The categories and the transforms' parameters, for comparing two encodings."""
-        return repr(
-            [
-                sorted(state.items())
-                for state in (self.spec.encoder_state, self.spec.transform_state)
-            ]
-        )
+        """The response, categories and transforms' parameters, for comparing two encodings."""
+        states = self.spec.encoder_state, self.spec.transform_state
+        return repr([self.response, *(sorted(state.items()) for state in states)])
+
+    @property
+    def leading_factor(self) -> int | None:
+        """The term whose columns stand in for a missing intercept, if other factors rely on that."""
+        kinds = {name: kind.value for name, (kind, _) in self.spec.encoder_state.items()}
+        pure = [
+            i
+            for i, factors in enumerate(self.factors)
+            if all(kinds.get(f) == "categorical" for f in factors)
+        ]
+        return pure[0] if len(pure) > 1 and not self.intercept else None
 
     def apply(self, table: Any) -> Floats:
         """Encode new rows."""
         frame = _plain_frame(table, self.variables)
         _refuse_missing(frame, "")
         for name, (kind, _) in self.spec.encoder_state.items():
-            if kind.value == "numerical" and name in frame:
+            if name in frame and kind.value == "numerical":
                 frame[name] = as_floats(frame[name], f"column {name!r}")
+            elif name in frame:
+                frame[name] = frame[name].astype("category")
+        _drop_unused_categories(frame)
         return _slopes(_evaluate(self.spec, frame), self.intercept)
 
 
-def _plain_column(values: Any, name: str) -> Any:
+def _plain_column(values: Any, name: str, label: bool) -> Any:
     """Return a column as NumPy numbers or as a pandas categorical, the two kinds formulaic codes."""
     pandas = require("pandas", "a formula")
     if library(values) == "polars":
@@ -58,12 +69,13 @@ def _plain_column(values: Any, name: str) -> Any:
     kind = pandas.api.types.infer_dtype(series)
     if kind in ("string", "bytes", "categorical") or "dictionary" in str(series.dtype):
         return pandas.Categorical(series.astype(object))
-    if series.dtype.kind in "iu" and not series.hasnans:
+    if label and series.dtype.kind in "iu" and not series.hasnans:
         return series.to_numpy(np.int64)  # so that C(cyl) names its levels 4, 6, 8
     return as_floats(series, f"column {name!r}")
 
 
-def _plain_frame(table: Any, variables: Collection[str]) -> Any:
+def _plain_frame(table: Any, variables: Collection[str], groups: Collection[str] = ()) -> Any:
+    """Return some columns. Whole numbers become floats, which cannot overflow, unless `groups`."""
     labels = {str(label): label for label in table_labels(table)}
     if absent := [name for name in variables if name not in labels]:
         raise ValueError(f"the formula uses the column {listing(absent)}, which the data lack")
@@ -72,8 +84,14 @@ def _plain_frame(table: Any, variables: Collection[str]) -> Any:
     for name, values in columns.items():
         if is_table(values):
             raise ValueError(f"the data have more than one column named {name!r}")
-    plain = {name: _plain_column(values, name) for name, values in columns.items()}
+    plain = {name: _plain_column(values, name, name in groups) for name, values in columns.items()}
     return require("pandas", "a formula").DataFrame(plain)
+
+
+def _drop_unused_categories(frame: Any) -> None:
+    for name, dtype in frame.dtypes.items():
+        if hasattr(dtype, "categories"):
+            frame[name] = frame[name].cat.remove_unused_categories()
 
 
 def _refuse_missing(frame: Any, hint: str) -> None:
@@ -114,19 +132,18 @@ def _slopes(matrix: Any, intercept: bool) -> Floats:
     return np.asarray(matrix, dtype=np.float64)[:, int(intercept) :]
 
 
-def _variables(formula: Any, columns: Collection[str]) -> tuple[str, ...]:
-    """Return the columns that one side of a formula uses, in the data's order."""
-    used = set(formula.required_variables)
-    # formulaic leaves out those that appear only inside a stateful transform.
-    tools = (
-        require("formulaic.utils.code", "a formula"),
-        require("formulaic.utils.variables", "a formula"),
-    )
-    for factor in (factor for term in formula for factor in term.factors):
-        if factor.eval_method.value == "python":
+def _variables(factors: Iterable[Any], columns: Collection[str]) -> tuple[str, ...]:
+    """Return the columns that some factors use, in the data's order, and then any it lacks."""
+    formulaic, used = require("formulaic", "a formula"), set()
+    for factor in factors:
+        used |= set(factor.required_variables)
+        # formulaic leaves out those inside a stateful transform, and those named like a transform.
+        if factor.eval_method.value == "lookup":
+            used.add(factor.expr)
+        elif factor.eval_method.value == "python":
             aliases: dict[str, str] = {}
-            code = tools[0].sanitize_variable_names(factor.expr, {}, aliases)
-            found = tools[1].get_expression_variables(code, {}, aliases)
+            code = formulaic.utils.code.sanitize_variable_names(factor.expr, {}, aliases)
+            found = formulaic.utils.variables.get_expression_variables(code, {}, aliases)
             used |= {v.root for v in found if v.Role.VALUE in v.roles and v.root in columns}
     return (*(name for name in columns if name in used), *sorted(used - set(columns)))
 
@@ -147,8 +164,18 @@ def encode(
         for side in ("lhs", "rhs")
     ):
         raise ValueError(f'a formula must have the form "y ~ terms", not {text!r}')
-    predictors = _variables(formula.rhs, columns)
-    frame = _plain_frame(table, dict.fromkeys(_variables(formula.lhs, columns) + predictors))
+    left, right = (
+        [factor for term in side for factor in term.factors] for side in (formula.lhs, formula.rhs)
+    )
+    predictors = _variables(right, columns)
+    numbers = _variables(
+        (factor for factor in left + right if not factor.expr.startswith("C(")), columns
+    )
+    frame = _plain_frame(
+        table,
+        dict.fromkeys(numbers + predictors + _variables(left, columns)),
+        set(predictors) - set(numbers),
+    )
 
     # Rows leave first, so that categories and stateful transforms never see them.
     used = np.ones(len(frame), bool) if wanted is None else wanted.copy()
@@ -158,9 +185,7 @@ def encode(
         raise ValueError("the data have no rows" + " without missing values" * drop)
     frame = frame if used.all() else frame[used].copy()
     _refuse_missing(frame, '; pass missing="drop" to leave such rows out')
-    for name in frame:
-        if hasattr(frame[name], "cat"):
-            frame[name] = frame[name].cat.remove_unused_categories()
+    _drop_unused_categories(frame)
 
     matrices = _evaluate(formula, frame)
     if any(
@@ -175,6 +200,7 @@ def encode(
     names = tuple(spec.column_names[intercept:])
     encoding = Encoding(
         spec,
+        str(formula.lhs),
         predictors,
         intercept,
         names,

@@ -15,6 +15,14 @@ def read_new_rows(X: Any, schema: Schema, replications: int) -> Any:
     if type(X) is not np.ndarray or X.dtype is not FLOAT:
         if p > 1 and schema.given_names and library(X) == "pandas" and X.ndim == 1:
             X = X.to_dict()  # one row of a frame
+        elif (
+            p == 1
+            and schema.given_names
+            and library(X)
+            and getattr(X, "name", None) not in (None, "")
+            and not is_table(X)
+        ):
+            X = {X.name: X}
         if is_sparse(X):
             X = as_csr(X)
         elif not is_table(X):

@@ -1,6 +1,7 @@
 """Turning arrays, series and frames into numbers, or saying why they are not."""
 
 import decimal
+import functools
 import numbers
 import sys
 from collections import Counter
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.arrays import Floats
+from ..support import options
 from ..support.options import listing
 
 FLOAT = np.dtype(np.float64)
@@ -27,10 +29,15 @@ _REAL = (numbers.Real, decimal.Decimal, np.bool_)
 _USE_A_FORMULA = '; convert it to numbers, or use a formula such as "y ~ x + C(group)"'
 
 
+@functools.lru_cache(maxsize=64)
+def _library_of(kind: type) -> str:
+    roots = {parent.__module__.partition(".")[0] for parent in kind.__mro__}
+    return "pandas" if "pandas" in roots else "polars" if "polars" in roots else ""
+
+
 def library(value: object) -> str:
     """Return "pandas" or "polars" for their objects, without importing either."""
-    roots = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
-    return "pandas" if "pandas" in roots else "polars" if "polars" in roots else ""
+    return _library_of(type(value))
 
 
 def _from_series(values: Any, source: str, label: str, hint: str) -> Any:
@@ -49,7 +56,9 @@ def _from_objects(array: NDArray[Any], label: str, hint: str) -> Floats:
     out = np.empty(array.shape)
     for position, value in np.ndenumerate(array):
         if isinstance(value, _REAL):
-            out[position] = float(value)  # type: ignore[arg-type]
+            out[position] = (
+                options.real(value) if isinstance(value, int) and abs(value) > 1 else value
+            )
         elif value is None or value is np.ma.masked or type(value).__name__ == "NAType":
             out[position] = np.nan
         elif not position:
@@ -107,7 +116,9 @@ def is_table(value: Any) -> bool:
     """Return whether a value is a frame, a mapping of columns or a structured array."""
     if isinstance(value, np.ndarray):
         return value.dtype.names is not None
-    return isinstance(value, Mapping) or (hasattr(value, "columns") and bool(library(value)))
+    if isinstance(value, Mapping):
+        return not is_sparse(value)  # a DOK matrix is a dict
+    return hasattr(type(value), "columns") and bool(library(value))
 
 
 def table_labels(table: Any) -> list[Any]:
@@ -122,7 +133,7 @@ def table_labels(table: Any) -> list[Any]:
 
 def pandas_indexes(value: Any, label: str) -> list[tuple[str, Any]]:
     """Return the pandas indexes that a value carries, each with a label for messages."""
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and is_table(value):
         return [
             pair for name in value for pair in pandas_indexes(value[name], f"{label}[{name!r}]")
         ]

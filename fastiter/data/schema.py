@@ -8,10 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.arrays import Ints
-from ..support.tables import read_only
+from ..support.tables import free_name, read_only
 from .formulas import Encoding
-
-INTERCEPT = "Intercept"
 
 # One fit; many responses on one design; or many separate problems.
 Layout = Literal["single", "shared", "separate"]
@@ -36,7 +34,7 @@ class Schema:
     @property
     def param_names(self) -> tuple[str, ...]:
         """The parameters' names."""
-        return (INTERCEPT,) * self.intercept + self.names
+        return (free_name("Intercept", self.names),) * self.intercept + self.names
 
     @property
     def terms(self) -> tuple[str, ...]:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.compressed import Compressed
 from ..kernels.arrays import Floats
 from ..kernels.guided import guide_contrasts
-from ..kernels.layout import NORM, RSS
+from ..kernels.layout import NOISE, NORM, RSS
 from ..kernels.student import critical_values
 from .contrasts import Basis, Contrasts, Tile, over_tiles, plan
 from .weights import NOT_CONVERGED_MESSAGE
@@ -22,6 +23,11 @@ def t_limits(estimates: Floats, se: Floats, df: Floats, level: float) -> Floats:
     critical = np.empty(len(df))
     critical_values(level, df, critical)
     return estimates + _SIDES * (critical[:, None] * se)
+
+
+def rounding_level(data: Compressed) -> Floats:
+    """Return the size of rounding error in a coordinate of each unit response."""
+    return 4 * data.response(NOISE)
 
 
 def full_limits(
@@ -79,6 +85,10 @@ def guided(
         )
         estimates, size = tile.to_user(offsets), tile.size * length
         nulls = -estimates / np.where(size == 0, 1.0, size) if test else _NO_NULLS
+        if test and not rss[own].all():  # in an exact fit, an estimate at rounding level is 0
+            nulls[
+                np.abs(nulls) <= np.where(rss[own] == 0, rounding_level(data)[own], 0)[:, None]
+            ] = 0
         out = np.empty((3, *se.shape))
         left, traces = smoothers.leave(tile.first, tile.last, vectors)
         failures = guide_contrasts(

@@ -6,66 +6,65 @@ from typing import Any
 import numpy as np
 
 from ..data.numbers import as_finite, as_floats
-from ..kernels import mata, mixtures, wald
+from ..kernels import pieces
 from ..kernels.arrays import Floats
 from ..support import options
 from ..support.workers import in_blocks
 from .interval import Interval
 
 _FAULTS = {
-    mixtures.BAD_ESTIMATE: "estimates must be finite",
-    mixtures.BAD_SE: "se must be finite and 0 or more",
-    mixtures.BAD_DF: "df must be above 0, or None for the normal distribution",
-    mixtures.BAD_WEIGHTS: "weights must be 0 or more and sum to 1 over the candidates",
+    pieces.BAD_ESTIMATE: f"estimates must be finite, at most {pieces.LARGEST:g} in size",
+    pieces.BAD_SE: f"se must be finite and 0 or more, at most {pieces.LARGEST:g}",
+    pieces.BAD_DF: f"df must be above 0, at least {pieces.LEAST_DF}, or None for the normal distribution",
+    pieces.BAD_WEIGHTS: "weights must be 0 or more and sum to 1 over the candidates",
 }
 
-_Mixtures = tuple[Floats, Floats, Floats, Floats]
+
+def _flat(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """Return values for every mixture in turn or, if all share them, for one."""
+    if values.shape != shape:
+        values = np.full(shape[-1:] if values.ndim <= 1 else shape, values)
+    return values.ravel()
 
 
 def _read(
     estimates: Any, se: Any, weights: Any, df: Any
-) -> tuple[_Mixtures, Floats, tuple[int, ...]]:
-    """Return flat estimates, se, df and weights that sum to 1; the means; and the common shape."""
-    a, b = as_floats(estimates, "estimates"), as_floats(se, "se")
-    c = np.full(a.shape, np.inf) if df is None else as_floats(df, "df")
-    d = as_floats(weights, "weights")
-    if not a.shape == b.shape == c.shape == d.shape:
+) -> tuple[tuple[int, ...], tuple[Floats, ...]]:
+    """Return the common shape, and the estimates, se, df and weights as the kernels take them."""
+    a, b, d = as_floats(estimates, "estimates"), as_floats(se, "se"), as_floats(weights, "weights")
+    c, shape = np.full(a.shape[-1:], np.inf) if df is None else as_floats(df, "df"), a.shape
+    if not shape == b.shape == c.shape == d.shape:
         try:
-            a, b, c, d = np.broadcast_arrays(a, b, c, d)
+            shape = np.broadcast(a, b, c, d).shape
         except ValueError:
             raise ValueError(
                 f"estimates {a.shape}, se {b.shape}, weights {d.shape} and df {np.shape(df)} must "
                 "have shapes that broadcast to (..., candidates)"
             ) from None
-        a, b, c, d = a.copy(), b.copy(), c.copy(), d.copy()
-    shape = a.shape
+        a, b, c, d = (_flat(values, shape) for values in (a, b, c, d))
     if not (shape and shape[-1]):
         raise ValueError(f"estimates must have shape (..., candidates), not {shape}")
-    a, b, c = a.ravel(), b.ravel(), c.ravel()
-    normalised, means = np.empty(a.size), np.empty(a.size // shape[-1])
-    if fault := mixtures.check_mixtures(shape[-1], a, b, c, d.ravel(), normalised, means):
-        raise ValueError(_FAULTS[fault])
-    return (a, b, c, normalised), means, shape
+    return shape, (a.ravel(), b.ravel(), c.ravel(), d.ravel())
 
 
-def _shaped(values: Floats, shape: tuple[int, ...]) -> Any:
-    return values.reshape(shape) if shape else values.item()
+def _refuse(faults: list[int]) -> None:
+    if any(faults):
+        raise ValueError(_FAULTS[max(faults)])
+
+
+def _as_interval(out: Floats, shape: tuple[int, ...], level: float, method: str) -> Interval:
+    lower, upper, estimate = np.moveaxis(out.reshape(*shape, 3), -1, 0) if shape else out.tolist()
+    return Interval(lower, upper, estimate, level, method)
 
 
 def _interval(
     method: str, estimates: Any, se: Any, weights: Any, df: Any, level: float
 ) -> Interval:
-    level = options.confidence_level(level)
-    flat, means, shape = _read(estimates, se, weights, df)
-    if len(shape) == 1:
-        lower, upper = (wald.wald_interval if method == "wald" else mata.mata_interval)(
-            *flat, level
-        )
-        return Interval(lower, upper, means.item(), level, method)
-    limits, starts = np.empty((2, means.size, 1)), np.arange(means.size + 1) * shape[-1]
-    arguments = method == "wald", starts, flat[0][None], flat[1][None], *flat[2:], level, limits
-    in_blocks(mixtures.solve_mixtures, means.size, 300 * shape[-1], -1, *arguments)
-    return Interval(*limits.reshape(2, *shape[:-1]), means.reshape(shape[:-1]), level, method)
+    level, (shape, flat) = options.confidence_level(level), _read(estimates, se, weights, df)
+    count, wald = math.prod(shape[:-1]), method == "wald"
+    out, cost = np.empty(3 * count), shape[-1] * (5 if wald else 60)
+    _refuse(in_blocks(pieces.solve_pieces, count, cost, -1, wald, shape[-1], *flat, level, out))
+    return _as_interval(out, shape[:-1], level, method)
 
 
 def mata_interval(
@@ -131,43 +130,56 @@ def bootstrap_interval(replicates: Any, weights: Any, *, level: float = 0.95) ->
     level, draws = options.confidence_level(level), as_floats(replicates, "replicates")
     if draws.ndim < 2 or not draws.size:
         raise ValueError(f"replicates must have shape (..., candidates, draws), not {draws.shape}")
-    with np.errstate(invalid="ignore"):
-        centres = draws.mean(axis=-1)
-    if not np.isfinite(centres).all():
-        as_finite(draws, "replicates")
-    if np.shape(weights)[-1:] != draws.shape[-2:-1]:
+    shares, (candidates, count) = as_floats(weights, "weights"), draws.shape[-2:]
+    try:
+        shape = np.broadcast(draws[..., 0], shares).shape
+    except ValueError:
+        shape = ()
+    if not shape[-1:] == shares.shape[-1:] == (candidates,):
         raise ValueError(
-            f"weights has shape {np.shape(weights)}, but replicates holds {draws.shape[-2]} candidates"
+            f"weights has shape {shares.shape}, which does not fit replicates of shape {draws.shape}"
         )
-    flat, means, shape = _read(centres, np.zeros_like(centres), weights, None)
-    if shape != centres.shape:
-        draws = np.broadcast_to(draws, (*shape, draws.shape[-1]))
-    stacked = np.ascontiguousarray(draws).reshape(-1, *draws.shape[-2:])
-    limits, shares = np.empty((2, means.size)), flat[3].reshape(-1, shape[-1])
-    cost = 10 * math.prod(draws.shape[-2:])
-    in_blocks(
-        mixtures.quantiles_of_replicates, means.size, cost, -1, stacked, shares, level, limits
+    stacked = np.ascontiguousarray(np.broadcast_to(draws, (*shape, count))).reshape(
+        -1, candidates, count
     )
-    lower, upper, estimate = (_shaped(values, shape[:-1]) for values in (*limits, means))
-    return Interval(lower, upper, estimate, level, "bootstrap")
+    out, cost = np.empty(3 * len(stacked)), 5 * candidates * count
+    faults = in_blocks(
+        pieces.summarise_replicates,
+        len(stacked),
+        cost,
+        -1,
+        stacked,
+        _flat(shares, shape),
+        level,
+        out,
+    )
+    if pieces.BAD_ESTIMATE in faults:
+        as_finite(draws, "replicates")
+    _refuse(faults)
+    return _as_interval(out, shape[:-1], level, "bootstrap")
 
 
 def _distribution(which: int, theta: Any, estimates: Any, se: Any, weights: Any, df: Any) -> Any:
-    flat, means, shape = _read(estimates, se, weights, df)
-    points, owners = as_floats(theta, "theta"), np.arange(means.size).reshape(shape[:-1])
+    (shape, flat), points = _read(estimates, se, weights, df), as_floats(theta, "theta")
+    owners = np.arange(math.prod(shape[:-1])).reshape(shape[:-1])
     if np.isnan(points).any():
         raise ValueError("theta must not be NaN")
     try:
-        common = np.broadcast_shapes(points.shape, owners.shape)
+        common = np.broadcast(points, owners).shape
     except ValueError:
         raise ValueError(
             f"theta has shape {points.shape}, which does not broadcast with {owners.shape}"
         ) from None
-    out = np.empty((2, math.prod(common)))
-    where = (np.full(common, values).ravel() for values in (points, owners))
-    tables = (values.reshape(-1, shape[-1]) for values in flat)
-    in_blocks(mata.mixture_distribution, out.shape[1], 60 * shape[-1], -1, *where, *tables, out)
-    return _shaped(out[which], common)
+    out, where = (
+        np.empty((2, math.prod(common))),
+        (np.full(common, a).ravel() for a in (points, owners)),
+    )
+    _refuse(
+        in_blocks(
+            pieces.evaluate_pieces, out.shape[1], 15 * shape[-1], -1, shape[-1], *flat, *where, out
+        )
+    )
+    return out[which].reshape(common) if common else out.item(which)
 
 
 def mata_cdf(theta: Any, estimates: Any, se: Any, weights: Any, *, df: Any = None) -> Any:

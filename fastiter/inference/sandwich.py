@@ -1,11 +1,14 @@
 """The covariance of z when the errors' variances may differ."""
 
+import numpy as np
+
 from ..data.compressed import Compressed
 from ..data.reading import need_rows
 from ..data.rows import Rows
 from ..kernels.arrays import Floats
 from ..kernels.leverage import sum_sandwich
 from ..support import options
+from .contrasts import Basis
 
 COV_TYPES = ("classical", "hc3")
 
@@ -42,3 +45,16 @@ def sandwich(
     if stopper is not None and data.schema.layout == "single" and data.df[0] > 0:
         raise leverage_error(need, stopper)
     return omega
+
+
+def with_hc3(basis: Basis, rows: Rows | None, known: Floats, workers: int) -> Basis:
+    """Return the basis with the HC3 covariance of its z."""
+    return basis._replace(
+        omega=sandwich(basis.data, rows, basis.directions, known, basis.z, True, workers)
+    )
+
+
+def fail_without_hc3(basis: Basis, results: Floats, own: slice = slice(None)) -> None:
+    """Set to NaN the results of those of a batch's `own` replications with a row of leverage 1."""
+    if basis.omega is not None:
+        results[np.isnan(basis.omega[own, 0, 0]) & (basis.data.df[own] > 0)] = np.nan

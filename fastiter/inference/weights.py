@@ -1,6 +1,5 @@
 """Model weights from the user's own residuals or information criteria."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from ..data.numbers import as_finite, as_floats
 from ..kernels.arrays import Floats
 from ..kernels.layout import NOT_CONVERGED, NOT_FINITE
 from ..kernels.mallows import weigh_columns
+from ..kernels.weights import akaike_weights
 from ..support import options
 from ..support.workers import in_blocks
 
@@ -47,7 +47,9 @@ def _solve(residuals: Any, penalties: dict[str, Any], scales: Any, a: float, b: 
     if status == NOT_FINITE:
         for name, values in {"residuals": E, **penalties}.items():
             as_finite(values, name)
-        raise ValueError(f"{list(penalties)[-1]} must be 0 or more")
+        raise ValueError(
+            f"{list(penalties)[-1]} must be 0 or more, and {' and '.join(penalties)} below 1e305"
+        )
     if status == NOT_CONVERGED:
         raise RuntimeError(NOT_CONVERGED_MESSAGE)
     return weights
@@ -96,7 +98,7 @@ def mmae_weights(residuals: Any, k: Any, sigma2: Any, *, l2_ratio: float = 0.1) 
     ndarray of shape (..., M)
     """
     ratio = options.share("l2_ratio", l2_ratio)
-    if isinstance(sigma2, float) or not np.ndim(sigma2):
+    if isinstance(sigma2, float) or not np.iterable(sigma2):
         variance, scales = options.positive("sigma2", sigma2, or_zero=True), _NO_SCALES
     else:
         variance, scales = 1.0, as_finite(sigma2, "sigma2")
@@ -106,17 +108,6 @@ def mmae_weights(residuals: Any, k: Any, sigma2: Any, *, l2_ratio: float = 0.1) 
             )
         scales = scales.ravel()
     return _solve(residuals, {"k": k}, scales, (1 - ratio) * variance, ratio * variance)
-
-
-def akaike_weights(values: Floats) -> Floats:
-    """Return weights ∝ exp(−values / 2) on the last axis; NaN where no value is finite."""
-    lowest = values.min(axis=-1, keepdims=True)
-    lowest[np.isinf(lowest)] = np.nan
-    weights: Floats = lowest - values
-    weights *= 0.5
-    np.exp(weights, out=weights)
-    weights /= weights.sum(axis=-1, keepdims=True)
-    return weights
 
 
 def ic_weights(values: Any) -> Floats:
@@ -134,7 +125,7 @@ def ic_weights(values: Any) -> Floats:
     array = as_floats(values, "values")
     if not (array.ndim and array.size):
         raise ValueError(f"values must have shape (..., candidates), not {array.shape}")
-    weights = akaike_weights(array)
-    if math.isnan(weights[..., 0].sum()):
+    weights, size = np.empty(array.shape), array.shape[-1]
+    if not akaike_weights(np.ascontiguousarray(array).reshape(-1, size), weights.reshape(-1, size)):
         raise ValueError("values must be finite or +inf, with at least one finite in each set")
     return weights

@@ -5,7 +5,7 @@ the caller owns; and report failure by a status or NaN, never by an exception. O
 `*_workspace` functions allocate.
 """
 
-from .bootstrap import bootstrap_draws, bootstrap_interval
+from .bootstrap import bootstrap_draws, bootstrap_interval, bootstrap_limits
 from .embedding import compress, compression_workspace
 from .filters import spectral_filter
 from .guided import guided_interval
@@ -24,6 +24,7 @@ __all__ = [
     "RANK_UNKNOWN",
     "bootstrap_draws",
     "bootstrap_interval",
+    "bootstrap_limits",
     "compress",
     "compression_workspace",
     "doubling",

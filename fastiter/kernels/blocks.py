@@ -2,14 +2,17 @@
 
 from .arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import routine, strict_routine
+from .lanes import WIDTH, load, load_down, store
 from .layout import OFFSET, ORIGIN, SCALE
-from .vectors import fill
+from .vectors import fill, padded, set_multiple
+
+_STRIP = 4 * WIDTH
 
 
 @routine
 def block_length(rows: int) -> int:
     """Return the rows in a block: whole SIMD vectors, and no power of two, to spare the cache."""
-    return min((rows + 7) // 8 * 8, 504)
+    return min(padded(rows), 480)
 
 
 @routine
@@ -17,8 +20,10 @@ def load_roots(root: Vector, start: int, rows: int, out: VectorOut) -> None:
     """Load the root weights from row `start` on; an empty `root` means ones. Pad with zeros."""
     count = min(out.size, rows - start)
     fill(out[count:], 0.0)
-    for i in range(count):
-        out[i] = root[start + i] if root.size else 1.0
+    if root.size:
+        set_multiple(1.0, root[start : start + count], out)
+    else:
+        fill(out[:count], 1.0)
 
 
 @strict_routine
@@ -26,13 +31,22 @@ def load_columns(
     data: AnyMatrix, start: int, roots: Vector, columns: Matrix, first: int, out: MatrixOut
 ) -> None:
     """Load rows from `start` on, shifted, weighted and scaled as in columns[:, first:]."""
-    rows = data[start : start + roots.size]
-    for j in range(rows.shape[1]):
-        origin, offset = columns[ORIGIN, first + j], columns[OFFSET, first + j]
-        scale = columns[SCALE, first + j]
-        for i in range(rows.shape[0]):
-            out[j, i] = ((rows[i, j] - origin) - offset) * roots[i] * scale
-        fill(out[j, rows.shape[0] :], 0.0)
+    n, count = roots.size, min(roots.size, data.shape[0] - start)
+    whole, by_column = count & -WIDTH, data.strides[0] == data.itemsize
+    # Either way the data are read in the order in which they lie in memory.
+    for strip in range(0, whole, n if by_column else _STRIP):
+        for j in range(data.shape[1]):
+            origin, offset = columns[ORIGIN, first + j], columns[OFFSET, first + j]
+            scale, column = columns[SCALE, first + j], data[:, j]
+            for i in range(strip, whole if by_column else min(strip + _STRIP, whole), WIDTH):
+                values = load(column, start + i) if by_column else load_down(data, start + i, j)
+                store(out, j * n + i, ((values - origin) - offset) * load(roots, i) * scale)
+    for j in range(data.shape[1] if whole < n else 0):
+        for i in range(whole, n, WIDTH):
+            store(out, j * n + i, 0.0)
+        for i in range(whole, count):
+            value = (data[start + i, j] - columns[ORIGIN, first + j]) - columns[OFFSET, first + j]
+            out[j, i] = value * roots[i] * columns[SCALE, first + j]
 
 
 @routine

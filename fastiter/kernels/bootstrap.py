@@ -1,90 +1,64 @@
-"""The parametric bootstrap: drawing each candidate's replicates, and their mixture's quantiles."""
+"""The parametric bootstrap, with no refits: in a normal linear model the replicates' law is known."""
 
 import math
 
 import numpy as np
 
 from .arrays import Matrix, MatrixOut, Vector, VectorOut
-from .compiler import driver, finite_routine, kernel
+from .compiler import counting_routine, driver, kernel, routine
+from .lanes import WIDTH, from_lane, load_first, pick, spread, store_first, total, where
+from .student import normal_quantile, t_quantile, t_tails
 
-# With more weighted candidates than this, they share this many rows of draws by weight.
-MAX_ROWS = 32
+
+@routine
+def _share(level: float, side: float) -> float:
+    # The margin keeps 25 of 1,000 a share of 0.025, however the level was rounded.
+    return 0.5 + 0.5 * side * level - 1e-13
 
 
 @driver  # a Generator is reference-counted, though nothing is allocated
 def bootstrap_draws(
-    rng: np.random.Generator,
-    estimates: Vector,
-    se: Vector,
-    df: Vector,
-    weights: Vector,
-    replicates: MatrixOut,
-    row_weights: VectorOut,
-) -> int:
-    """Draw bootstrap estimates without refitting: in a normal linear model their law is known.
-
-    Each weighted candidate fills one row. If there are too few rows for that, all the rows are
-    shared out in proportion to weight, so that the cost does not grow with the candidates.
+    rng: np.random.Generator, estimates: Vector, se: Vector, df: Vector, replicates: MatrixOut
+) -> None:
+    """Draw each candidate's bootstrap estimates.
 
     Parameters
     ----------
     rng : numpy.random.Generator
         Never share one between threads.
-    estimates, se, df, weights : ndarray of shape (M,)
+    estimates, se, df : ndarray of shape (M,)
         Infinite `df` draws estimate + se · N(0, 1), the percentile bootstrap; finite `df` draws
         the studentized estimate − se · t*.
-    replicates : ndarray of shape (rows, draws)
+    replicates : ndarray of shape (M, draws)
         Receives the draws.
-    row_weights : ndarray of shape (rows,)
-        Receives the weight of each row, 0 for those not used.
-
-    Returns
-    -------
-    int
-        The number of rows used.
     """
-    rows, draws = replicates.shape
-    support, total = 0, 0.0
-    for m in range(weights.size):
-        support, total = support + (weights[m] > 0.0), total + weights[m]
-    shared = support > rows
-    for row in range(rows):
-        row_weights[row] = 1.0 / rows if shared else 0.0
-    filled, seen, claimed = 0, 0, rng.random() if shared else 0.0
-    for m in range(weights.size):
-        if not weights[m] > 0.0:
-            continue
-        seen, claimed = seen + 1, claimed + weights[m] / total * replicates.size
-        if shared:
-            end = replicates.size if seen == support else min(int(claimed), replicates.size)
-        else:
-            row_weights[seen - 1], end = weights[m], filled + draws
-        estimate, error, freedom = estimates[m], se[m], df[m]
-        for i in range(filled, end):
-            if error == 0.0:
-                replicates.flat[i] = estimate
-            elif freedom == math.inf:
-                replicates.flat[i] = estimate + error * rng.standard_normal()
-            else:
-                replicates.flat[i] = estimate - error * rng.standard_t(freedom)
-        filled = end
-    return min(support, rows)
+    for m in range(len(replicates)):
+        for i in range(replicates.shape[1]):
+            noise = rng.standard_normal() if df[m] == math.inf else -rng.standard_t(df[m])
+            replicates[m, i] = estimates[m] + se[m] * noise
 
 
-@finite_routine
+@routine
 def _split(x: float, replicates: Matrix, weights: Vector) -> tuple[float, float, float]:
     """Return the mixture's mass at or below x, and the nearest replicates on each side of x."""
-    mass, below, above = 0.0, -1.79e308, 1.79e308
+    draws, mass, below, above = replicates.shape[1], 0.0, spread(-math.inf), spread(math.inf)
     for row in range(weights.size):
-        if weights[row] > 0.0:
-            count, values = 0, replicates[row]
-            for i in range(values.size):
-                inside = values[i] <= x
-                count += inside
-                left, right = values[i] if inside else -1.79e308, 1.79e308 if inside else values[i]
-                below, above = left if left > below else below, right if right < above else above
-            mass += weights[row] * count / values.size
-    return mass, below, above
+        count = spread(0.0)
+        for i in range(0, draws if weights[row] > 0.0 else 0, WIDTH):
+            values = where(
+                from_lane(draws - i), math.nan, load_first(replicates[row], i, draws - i)
+            )
+            left, right = where(values <= x, values, -math.inf), where(values > x, values, math.inf)
+            below, above = where(left > below, left, below), where(right < above, right, above)
+            count += where(values <= x, 1.0, 0.0)
+        mass += weights[row] * total(count) / draws
+    nearest_below, nearest_above = -math.inf, math.inf
+    for lane in range(WIDTH):
+        nearest_below, nearest_above = (
+            max(nearest_below, pick(below, lane)),
+            min(nearest_above, pick(above, lane)),
+        )
+    return mass, nearest_below, nearest_above
 
 
 @kernel
@@ -105,15 +79,141 @@ def bootstrap_interval(replicates: Matrix, weights: Vector, level: float) -> tup
     lower, upper : float
         The smallest replicates at which the mixture's distribution function reaches each share.
     """
-    total, largest, _ = _split(1.79e308, replicates, weights)
-    if not total > 0.0:
+    whole, largest, _ = _split(math.inf, replicates, weights)
+    if not whole > 0.0:
         return math.nan, math.nan
-    lower = low = _split(-1.79e308, replicates, weights)[2]
+    lower = low = _split(-math.inf, replicates, weights)[2]
     for side in (-1.0, 1.0):
-        # The margin keeps 25 of 1,000 a share of 0.025, however the level was rounded.
-        share, high, lower = total * (0.5 + 0.5 * side * level - 1e-13), largest, low
+        share, high, lower = whole * _share(level, side), largest, low
         while low < high:
             middle = 0.5 * low + 0.5 * high
             mass, below, above = _split(middle if middle < high else low, replicates, weights)
             low, high = (low, below) if mass >= share else (above, high)
     return lower, low
+
+
+# Rows of the workspace: each candidate's distribution function, and then the count of its draws
+# at or below, at the bracket's two ends and at the point that splits it.
+_LOW, _HIGH, _SPLIT, _COUNT = 0, 1, 2, 3
+
+
+@routine
+def _distribution(x: float, estimates: Vector, se: Vector, df: Vector, out: VectorOut) -> None:
+    for m in range(0, se.size, WIDTH):
+        left = se.size - m
+        gap, error = load_first(estimates, m, left) - x, load_first(se, m, left)
+        smooth = error > 0.0
+        below, _ = t_tails(
+            where(smooth, gap / error, 0.0), where(smooth, load_first(df, m, left), math.inf)
+        )
+        store_first(out, m, left, where(smooth, below, where(gap <= 0.0, 1.0, 0.0)))
+
+
+@counting_routine
+def _binomial(rng: np.random.Generator, count: float, chance: float) -> float:
+    if not 0.0 < chance < 1.0:
+        return count if chance >= 1.0 else 0.0
+    if count > 8.0:
+        return float(rng.binomial(int(count), chance))
+    hits = 0.0
+    for _ in range(int(count)):
+        hits += rng.random() < chance
+    return hits
+
+
+@driver
+def bootstrap_limits(
+    rng: np.random.Generator,
+    draws: int,
+    estimates: Vector,
+    se: Vector,
+    df: Vector,
+    weights: Vector,
+    level: float,
+    work: MatrixOut,
+) -> tuple[float, float]:
+    """Sample the limits that `bootstrap_draws` and `bootstrap_interval` give, in log(draws) steps.
+
+    Only the draws that decide a limit are made. Of a candidate's draws in a bracket, the number
+    below any point is binomial, so the bracket is split until it holds one draw.
+
+    Parameters
+    ----------
+    rng, estimates, se, df
+        As for `bootstrap_draws`.
+    draws : int
+        The number of draws for each candidate.
+    weights : ndarray of shape (M,)
+        The candidates' weights.
+    level : float
+        The confidence level, in (0, 1).
+    work : ndarray of shape (6, M) or wider
+        Overwritten.
+
+    Returns
+    -------
+    lower, upper : float
+    """
+    size, centre, width = weights.size, 0.0, 0.0
+    for m in range(size):
+        centre += weights[m] * estimates[m]
+        work[_LOW, m] = work[_COUNT + _LOW, m] = 0.0
+    for m in range(size):
+        width += weights[m] * (se[m] + 0.4 * abs(estimates[m] - centre))
+    if not (size and width < math.inf):
+        return math.nan, math.nan
+    reach = width * normal_quantile(0.5 * (1.0 - level))
+    lower = found = high = -math.inf
+    below = 0.0
+    for side in (-1.0, 1.0):
+        goal, lower, low, high = draws * max(_share(level, side), 1e-300), found, high, math.inf
+        if below >= goal:  # one draw is both limits
+            break
+        for m in range(size):
+            work[_HIGH, m], work[_COUNT + _HIGH, m] = 1.0, draws
+        x, stride, above = (
+            max(centre + side * reach, low),
+            0.2 * width + 1e-15 * abs(centre) + 1e-300,
+            float(draws),
+        )
+        while True:
+            _distribution(x, estimates, se, df, work[_SPLIT])
+            mass = 0.0
+            for m in range(size):
+                inside = work[_COUNT + _HIGH, m] - work[_COUNT + _LOW, m]
+                chance = (work[_SPLIT, m] - work[_LOW, m]) / (work[_HIGH, m] - work[_LOW, m])
+                hits = _binomial(rng, inside, chance) if inside else 0.0
+                work[_COUNT + _SPLIT, m] = work[_COUNT + _LOW, m] + hits
+                mass += weights[m] * work[_COUNT + _SPLIT, m]
+            end = _HIGH if mass >= goal else _LOW
+            low, below, high, above = (
+                (low, below, x, mass) if end == _HIGH else (x, mass, high, above)
+            )
+            # Point masses in one place count as one draw.
+            distinct, last, point = 0.0, 0, math.nan
+            for m in range(size):
+                work[end, m], work[_COUNT + end, m] = work[_SPLIT, m], work[_COUNT + _SPLIT, m]
+                inside = work[_COUNT + _HIGH, m] - work[_COUNT + _LOW, m]
+                if inside and weights[m] > 0.0:
+                    distinct, last = (
+                        distinct + (inside if se[m] else 1.0 * (estimates[m] != point)),
+                        m,
+                    )
+                    point = point if se[m] else estimates[m]
+            if high - low == math.inf:
+                x, stride = x - stride if end == _HIGH else x + stride, 2.0 * stride
+            else:
+                x = low + (high - low) * min(max((goal - below) / (above - below), 0.2), 0.8)
+            if distinct <= 1.0 or not low < x < high:
+                break
+        found = high if distinct > 1.0 else estimates[last]
+        if distinct == 1.0 and se[last]:
+            share = work[_LOW, last] + rng.random() * (work[_HIGH, last] - work[_LOW, last])
+            tail = max(min(share, 1.0 - share), 1e-17)
+            t = math.copysign(t_quantile(tail, df[last], normal_quantile(tail)), share - 0.5)
+            found = min(max(estimates[last] + se[last] * t, low), high)
+        # The draws above the lower limit lie beyond the bracket, and are independent of it.
+        for m in range(size):
+            work[_LOW, m], work[_COUNT + _LOW, m] = work[_HIGH, m], work[_COUNT + _HIGH, m]
+        below = above
+    return lower, found

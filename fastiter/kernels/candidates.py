@@ -15,18 +15,40 @@ from .arrays import (
     CubesOut,
     IndexMatrix,
     Indices,
+    IndicesOut,
     Matrix,
     MatrixOut,
     Vector,
+    VectorOut,
 )
 from .blocks import load_columns
 from .coefficients import to_user_units
-from .compiler import driver
-from .layout import COUNT, NORM
+from .compiler import driver, inline_routine
+from .compression import GRAM_LIMIT
+from .layout import ACCURACY, COUNT, EPS, NORM, TRIANGULAR
 from .leverage import allocate_rows, leverage_tolerance, load_basis
-from .subsets import LEVEL, TERM
-from .vectors import add_multiple, dot, fill, set_multiple, subtract_multiple
-from .walk import IDLE, add_coefficients, allocate_walk, candidate_rss, project, reach, restart
+from .subsets import LEVEL, PARENT, TERM
+from .vectors import (
+    add_multiple,
+    aligned_empty,
+    clear,
+    combine_rows,
+    dot,
+    fill,
+    padded,
+    set_multiple,
+    subtract_multiple,
+)
+from .walk import (
+    IDLE,
+    add_coefficients,
+    allocate_walk,
+    candidate_rss,
+    project,
+    reach,
+    restart,
+    start_trail,
+)
 
 # Which candidates are barred for adding nothing: none, those with a term that adds no rank, or
 # those whose last term is constant.
@@ -59,27 +81,88 @@ def project_candidates(
     """
     h, p, n = factor.shape[1], factor.shape[2], vectors.shape[1]
     walk = allocate_walk(shape[0], shape[1], h, p)
-    rests, amounts = np.empty((n, len(walk.basis), h)), np.empty(h)
+    room = len(walk.basis)
+    rests, squares, amounts = aligned_empty(n * room, h), np.empty((n, room)), np.empty(h)
     for d in range(len(factor)):
         design = (tree, term_starts, factor[d], columns[d], facts[d])
         restart(walk)
         for v in range(n):
-            set_multiple(1.0, vectors[d, v], rests[v, 0])
+            start_trail(vectors[d, v], rests[v * room :], squares[v])
         for m in range(nodes.size):
             kept, height = reach(design, walk, nodes[m])
             level, term = tree[nodes[m], LEVEL], tree[nodes[m], TERM]
             idle = kind == SUBSETS and walk.levels[IDLE, level] > fixed
             if kind == NESTED and level > fixed:
-                lengths = columns[d, NORM, term_starts[term] : term_starts[term + 1]]
-                idle = walk.levels[IDLE, level] == level and not lengths.any()
+                idle = walk.levels[IDLE, level] == level
+                for j in range(term_starts[term], term_starts[term + 1] if idle else 0):
+                    idle &= columns[d, NORM, j] == 0.0
             k[0, d, m] = size = height + intercept
             k[1, d, m] = math.nan if idle or size >= facts[d, COUNT] else size
             for v in range(n):
-                project(walk, kept, height, rests[v], amounts)
+                project(walk, kept, height, rests[v * room :], squares[v], amounts)
                 if residuals.size:
-                    set_multiple(1.0, rests[v, height], residuals[d, v, m])
+                    set_multiple(1.0, rests[v * room + height, :h], residuals[d, v, m])
                 if rss.size:
-                    rss[d, v, m] = candidate_rss(rests[v, height], columns[d], p + first + v)
+                    rss[d, v, m] = candidate_rss(squares[v, height], columns[d], p + first + v)
+
+
+@inline_routine
+def _zero_absent(
+    tree: IndexMatrix, term_starts: Indices, nodes: Indices, held: IndicesOut, beta: VectorOut
+) -> None:
+    """Make exactly zero the coefficients that none of the nodes holds."""
+    missing = held.size
+    for term in range(held.size):
+        held[term] = 0
+    for i in range(nodes.size - 1, -1, -1):
+        node = nodes[i]
+        while node and missing:
+            missing -= 1 - held[tree[node, TERM]]
+            held[tree[node, TERM]], node = 1, tree[node, PARENT]
+        if not missing:
+            return
+    for term in range(held.size):
+        for j in range(term_starts[term], 0 if held[term] else term_starts[term + 1]):
+            beta[j] = 0.0
+
+
+@driver
+def invert_averages(
+    first: int,
+    last: int,
+    tree: IndexMatrix,
+    term_starts: Indices,
+    nodes: Indices,
+    inverse: Cube,
+    z: Cube,
+    columns: Cube,
+    facts: Matrix,
+    starts: Indices,
+    leftovers: Matrix,
+    params: MatrixOut,
+    totals: MatrixOut,
+) -> bool:
+    """Do as `average_parameters` does, from what each average leaves of z.
+
+    Returns False, unfinished, at a design that is too ill-conditioned for that.
+    """
+    h, p = inverse.shape[1], inverse.shape[2]
+    fit, beta, held = np.empty(h), np.empty(p), np.empty(term_starts.size - 1, np.int64)
+    for r in range(first, last):
+        d, k = divmod(r, z.shape[1])
+        if not (facts[d, TRIANGULAR] and facts[d, ACCURACY] < EPS * GRAM_LIMIT):
+            return False
+        rest = leftovers[r, :h]
+        subtract_multiple(z[d, k], 1.0, rest, fit)
+        combine_rows(fit, inverse[d], beta)
+        if starts[r] < starts[r + 1]:
+            _zero_absent(tree, term_starts, nodes[starts[r] : starts[r + 1]], held, beta)
+        to_user_units(beta, columns[d], k, params[r])
+        totals[r, 0], totals[r, 1] = (
+            candidate_rss(dot(rest, rest), columns[d], p + k),
+            leftovers[r, h],
+        )
+    return True
 
 
 @driver
@@ -98,28 +181,30 @@ def average_parameters(
     params: MatrixOut,
     totals: MatrixOut,
 ) -> None:
-    """Average the parameters of `nodes`; `totals` gets the average's unit RSS less the full model's, and its rank."""
+    """Average the parameters of `nodes`; `totals` gets the average's unit RSS and its edf."""
     h, p = factor.shape[1], factor.shape[2]
     walk = allocate_walk(shape[0], shape[1], h, p)
-    rests, amounts, scaled = np.empty((len(walk.basis), h)), np.empty(h), np.empty(h)
-    beta, rest = np.empty(p), np.empty(h)
+    rests, squares, sums = aligned_empty(len(walk.basis), h), np.empty(h + 1), aligned_empty(3, h)
+    beta, amounts, scaled, rest = np.empty(p), sums[0], sums[1], sums[2]
+    clear(sums)
     for r in range(len(params)):
         d, k = divmod(first + r, z.shape[1])
         design = (tree, term_starts, factor[d], columns[d], facts[d])
         restart(walk)
-        set_multiple(1.0, z[d, k], rests[0])
+        start_trail(z[d, k], rests, squares)
         rank = math.nan if starts[r] == starts[r + 1] else 0.0
         fill(beta, rank)
         fill(rest, rank)
         for i in range(starts[r], starts[r + 1]):
             kept, height = reach(design, walk, nodes[i])
-            project(walk, kept, height, rests, amounts)
-            set_multiple(weights[i], amounts[:height], scaled)
+            project(walk, kept, height, rests, squares, amounts)
+            set_multiple(weights[i], amounts[: padded(height)], scaled)
             add_coefficients(walk, height, scaled, beta)
             add_multiple(weights[i], rests[height], rest)
             rank += weights[i] * height
         to_user_units(beta, columns[d], k, params[r])
-        totals[r, 0], totals[r, 1] = dot(rest, rest), rank
+        totals[r, 0] = candidate_rss(dot(rest, rest), columns[d], p + k)
+        totals[r, 1] = rank + (params.shape[1] - p)
 
 
 @driver
@@ -146,7 +231,7 @@ def robust_penalties(
         for m in range(nodes.size):
             kept, height = reach(design, walk, nodes[m])
             for i in range(kept, height):
-                sums[i + 1], q = sums[i], walk.basis[i]
+                sums[i + 1], q = sums[i], walk.basis[i, :h]
                 for j in range(h):
                     sums[i + 1] += q[j] * dot(q, omega[r, 1 + j, 1:]) if q[j] else 0.0
             penalties[r, m] = sums[height]
@@ -178,13 +263,18 @@ def jackknife_residuals(
     rows, h, p = X.shape[1], factor.shape[1], factor.shape[2]
     walk, block = allocate_walk(shape[0], shape[1], h, p), allocate_rows(rows, h, p, known)
     n, room, stopper = block.roots.size, len(walk.basis), -1
-    rests, amounts, values = np.empty((room, h)), np.empty(h), np.empty(n)
+    rests, squares, amounts, values = (
+        aligned_empty(room, h),
+        np.empty(room),
+        np.empty(h),
+        np.empty(n),
+    )
     errors, slack = np.empty((room, n)), np.empty((room, n))
     for r in range(len(residuals)):
         d, k = divmod(first + r, z.shape[1])
         design = (tree, term_starts, factor[d], columns[d], facts[d])
         root, tolerance = roots[d % len(roots)], leverage_tolerance(facts[d])
-        set_multiple(1.0, z[d, k], rests[0])
+        start_trail(z[d, k], rests, squares)
         for start in range(0, rows, n):
             load_basis(X[d], root, start, inverse[d], known[d], columns[d], facts[d], block)
             load_columns(Y[d, :, k : k + 1], start, block.roots, columns[d], p + k, errors)
@@ -193,7 +283,7 @@ def jackknife_residuals(
             restart(walk)
             for m in range(nodes.size):
                 kept, height = reach(design, walk, nodes[m])
-                project(walk, kept, height, rests, amounts)
+                project(walk, kept, height, rests, squares, amounts)
                 for i in range(kept, height):
                     fill(values, 0.0)
                     for j in range(h):

@@ -2,13 +2,11 @@
 
 import math
 
-import numpy as np
-
 from .arrays import Cube, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import driver, routine, strict_routine
+from .compiler import driver, inline_routine, routine, strict_routine
 from .filters import grid_length, grid_point, shares
 from .layout import COUNT, FIXED, NORM, OFFSET, ORIGIN, RANK, RSS, SCALE
-from .vectors import add_multiple, dot, fill
+from .vectors import aligned_empty, combine_rows, dot, fill, set_product
 
 # The columns of a fit's `outcome`: m, the unit RSS, and the effective degrees of freedom.
 TUNING, FIT_RSS, EDF = 0, 1, 2
@@ -28,19 +26,19 @@ def to_user_units(beta: Vector, columns: Matrix, response: int, params: VectorOu
         params[0] = at_origin + at_mean
 
 
-@routine
+@inline_routine
 def _assemble(
     fitted: Vector,
     directions: Matrix,
     z: Vector,
     columns: Matrix,
     response: int,
-    beta: VectorOut,
+    work: MatrixOut,
     params: VectorOut,
 ) -> None:
-    fill(beta, 0.0)
-    for i in range(z.size):
-        add_multiple(fitted[i] * z[i], directions[i], beta)
+    amounts, beta = work[0, : z.size], work[1, : directions.shape[1]]
+    set_product(fitted, z, amounts)
+    combine_rows(amounts, directions, beta)
     to_user_units(beta, columns, response, params)
 
 
@@ -55,10 +53,10 @@ def assemble_filters(
     params: MatrixOut,
 ) -> None:
     """Compute the parameters of each replication's filter; one row of `fitted` may serve all."""
-    beta = np.empty(directions.shape[2])
+    work = aligned_empty(2, directions.shape[2])
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
-        _assemble(fitted[r % len(fitted)], directions[d], z[d, k], columns[d], k, beta, params[r])
+        _assemble(fitted[r % len(fitted)], directions[d], z[d, k], columns[d], k, work, params[r])
 
 
 @driver
@@ -75,11 +73,11 @@ def fit_least_squares(
 ) -> float:
     """Fit with the filter of ones; return about the worst condition number, ∞ short of full rank."""
     p = inverse.shape[2]
-    beta, worst = np.empty(p), 1.0
+    work, worst = aligned_empty(2, p), 1.0
     fill(fitted[0], 1.0)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
-        _assemble(fitted[0], inverse[d], z[d, k], columns[d], k, beta, params[r])
+        _assemble(fitted[0], inverse[d], z[d, k], columns[d], k, work, params[r])
         outcome[r, TUNING], outcome[r, FIT_RSS] = math.inf, columns[d, RSS, p + k]
         outcome[r, EDF] = facts[d, RANK] + (params.shape[1] - p)
         if r == first or k == 0:
@@ -118,7 +116,7 @@ def apply_filters(
 ) -> None:
     """Fit each replication at its lowest score, or, with no scores, at outcome[:, TUNING]."""
     p = directions.shape[2]
-    beta = np.empty(p)
+    work = aligned_empty(2, p)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
         step = steps[d % steps.size]
@@ -135,4 +133,4 @@ def apply_filters(
             f, q = (math.nan, math.nan) if failed else shares(step * ratios[d, i], m, ridge)
             fitted[r, i], rss, edf = f, rss + (q * z[d, k, i]) ** 2, edf + f
         outcome[r, FIT_RSS], outcome[r, EDF] = rss, edf
-        _assemble(fitted[r], directions[d], z[d, k], columns[d], k, beta, params[r])
+        _assemble(fitted[r], directions[d], z[d, k], columns[d], k, work, params[r])

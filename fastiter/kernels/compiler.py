@@ -7,6 +7,7 @@ release a reference that it was never given.
 """
 
 import contextlib
+import gc
 import hashlib
 import inspect
 import typing
@@ -18,6 +19,8 @@ import numpy as np
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+
+from .linking import Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -52,7 +55,13 @@ class _SingleSignature(CPUDispatcher):  # type: ignore[misc]
         declared = tuple(_numba_type(parameter.annotation) for parameter in parameters)
         with global_compiler_lock:
             if not self.overloads:
-                super().compile(declared)
+                collecting = gc.isenabled()
+                gc.disable()  # the compiler's many objects make collection a sixth of its time
+                try:
+                    super().compile(declared)
+                finally:
+                    if collecting:
+                        gc.enable()
                 self.disable_compile()
         return self.overloads[declared].entry_point
 
@@ -76,7 +85,9 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         stamped = cast(Any, function)
         stamped.__qualname__ += f"_{_STAMP}"
-        dispatcher = _SingleSignature(function, locals={}, targetoptions=defaults | options)
+        dispatcher = _SingleSignature(
+            function, locals={}, targetoptions=defaults | options, pipeline_class=Pipeline
+        )
         if not options.get("no_cpython_wrapper"):  # a routine is cached inside its callers
             with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
                 dispatcher.enable_caching()
@@ -88,9 +99,9 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 driver = _compiler(_nrt=True)
 kernel = _compiler()
 routine = _compiler(no_cpython_wrapper=True)
+# For routines that allocate, or that take a reference-counted Generator.
+counting_routine = _compiler(no_cpython_wrapper=True, _nrt=True)
 # For short loops, where a call would cost as much as the work.
 inline_routine = _compiler(no_cpython_wrapper=True, forceinline=True)
 # For arithmetic whose order matters.
 strict_routine = _compiler(no_cpython_wrapper=True, fastmath=False)
-# For loops over finite values that take minima, which vectorise only when NaN is ruled out.
-finite_routine = _compiler(no_cpython_wrapper=True, fastmath={"reassoc", "contract", "nnan", "nsz"})

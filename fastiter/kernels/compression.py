@@ -7,8 +7,10 @@ import numpy as np
 
 from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import block_length, load_block
-from .compiler import driver, routine
-from .lapack import LEFT, LOWER, NO, TRANSPOSE, UPPER, dpotrf, dtpmqrt, dtpqrt, dtrsm, dtrtri
+from .cholesky import SMALL, cholesky, invert
+from .compiler import counting_routine, driver, inline_routine, routine
+from .lanes import WIDTH, Lanes, load_first, spread, total
+from .lapack import LEFT, TRANSPOSE, dtpmqrt, dtpqrt
 from .layout import (
     ACCURACY,
     COUNT,
@@ -23,7 +25,7 @@ from .layout import (
     UNKNOWN,
 )
 from .survey import is_noise, settle_rank, settle_rss, survey
-from .vectors import add_multiple, clear, dot, fill, transpose
+from .vectors import aligned_empty, clear, combine_rows, dot, fill, set_multiple
 
 # Cholesky is accepted while it magnifies rounding error by less than this.
 GRAM_LIMIT = 1e5
@@ -38,74 +40,61 @@ class Scratch(NamedTuple):
     squares: VectorOut
     beta: VectorOut
     reflectors: VectorOut
+    table: MatrixOut
 
 
-@driver
+@counting_routine
 def allocate_scratch(rows: int, p: int, responses: int) -> Scratch:
     """Allocate the workspace for designs of one shape."""
     height, width = (p + responses + 4) // 4 * 4, (p + 4) // 4 * 4
-    block = np.empty((height, block_length(rows)))
+    block = aligned_empty(height, block_length(rows))
     clear(block[1 + p + responses :])
+    table = aligned_empty(p if p <= SMALL else 0, 2 * p + responses)
     cross, reflectors = np.empty((height, width)), np.empty(2 * _PANEL * height)
-    return Scratch(block, cross, np.empty(p + responses), np.empty(p), reflectors)
+    return Scratch(block, cross, np.empty(p + responses), np.empty(p), reflectors, table)
 
 
-@routine
-def _invert(factor: MatrixOut, columns: Matrix, inverse: MatrixOut) -> bool:
-    """Invert the triangle without its constant columns; return whether that was possible."""
-    p = factor.shape[0]
-    transpose(factor, inverse)
-    for j in range(p):
+@inline_routine
+def _set_diagonal_of_constants(matrix: MatrixOut, columns: Matrix, value: float) -> None:
+    for j in range(len(matrix)):
         if columns[NORM, j] == 0.0:
-            inverse[j, j] = 1.0
-    info = dtrtri(UPPER, NO, p, inverse, p)
-    for j in range(p):
-        if columns[NORM, j] == 0.0:
-            inverse[j, j] = factor[j, j] = 0.0
-    return bool(info == 0)
+            matrix[j, j] = value
+
+
+@inline_routine
+def _weighted_square(a: Vector, weights: Vector) -> Lanes:
+    sums = spread(0.0)
+    for j in range(0, a.size, WIDTH):
+        values = load_first(a, j, a.size - j)
+        sums += values * values * load_first(weights, j, a.size - j)
+    return sums
 
 
 @routine
-def _least_squares(inverse: Matrix, z: Vector, beta: VectorOut) -> None:
-    fill(beta, 0.0)
-    for i in range(z.size):
-        add_multiple(z[i], inverse[i], beta)
-
-
-@routine
-def _weighted_square(a: Vector, weights: Vector) -> float:
-    total = 0.0
-    for j in range(a.size):
-        total += a[j] * a[j] * weights[j]
-    return total
-
-
-@routine
-def _cholesky(
-    factor: MatrixOut, inverse: MatrixOut, z: MatrixOut, columns: MatrixOut, scratch: Scratch
-) -> float:
-    """Factor the cross products, and return how much that magnified their rounding error."""
-    p, cross, growth = factor.shape[0], scratch.cross, scratch.squares
-    for j in range(p):
-        for i in range(j):
-            factor[i, j], factor[j, i] = cross[1 + j, 1 + i], 0.0
-        factor[j, j] = 1.0
-        for k in range(z.shape[0]):
-            z[k, j] = cross[1 + p + k, 1 + j]
-    if dpotrf(LOWER, p, factor, p) != 0:
-        return math.inf
-    dtrsm(LEFT, LOWER, NO, NO, p, z.shape[0], 1.0, factor, p, z, p)
-    _invert(factor, columns, inverse)
-    magnification = 0.0
+def _magnification(inverse: Matrix, z: Matrix, columns: MatrixOut, scratch: Scratch) -> float:
+    """Return how much Cholesky's route magnifies rounding error, and store each RSS."""
+    p, sums, growth, beta = len(inverse), spread(0.0), scratch.squares, scratch.beta
     for i in range(p):
-        magnification += _weighted_square(inverse[i], growth)
+        sums += _weighted_square(inverse[i, : i + 1], growth)
     for k in range(z.shape[0]):
         if columns[NORM, p + k]:
-            _least_squares(inverse, z[k], scratch.beta)
+            combine_rows(z[k], inverse, beta)
             rss = columns[RSS, p + k] = 1.0 - dot(z[k], z[k])
-            if not growth[p + k] + _weighted_square(scratch.beta, growth) < GRAM_LIMIT * rss:
+            if not growth[p + k] + total(_weighted_square(beta, growth)) < GRAM_LIMIT * rss:
                 return math.inf
-    return magnification
+    trace = float(total(sums))
+    if not GRAM_LIMIT < trace < GRAM_LIMIT * math.sqrt(p):
+        return trace
+    # The trace overstates the Frobenius norm of G⁻¹ where many eigenvalues are equally small.
+    amounts, largest = scratch.reflectors[:p], 0.0
+    set_multiple(1.0, inverse[p - 1], beta)
+    for _ in range(8):
+        length = math.sqrt(dot(beta, beta))
+        for i in range(p):
+            amounts[i] = dot(inverse[i, : i + 1], beta) / length
+        combine_rows(amounts, inverse, beta)
+        largest = total(_weighted_square(beta, growth)) / math.sqrt(dot(beta, beta))
+    return math.sqrt(trace * largest)
 
 
 @routine
@@ -139,10 +128,11 @@ def _householder(
         for k in range(responses):
             columns[RSS, p + k] += dot(block_y[k], block_y[k])
     for i in range(p):
+        sign = math.copysign(1.0, top[1 + i, 1 + i])  # as Cholesky's diagonal is positive
         for j in range(p):
-            factor[i, j] = top[1 + j, 1 + i]
+            factor[i, j] = sign * top[1 + j, 1 + i]
         for k in range(responses):
-            z[k, i] = top_y[k, 1 + i]
+            z[k, i] = sign * top_y[k, 1 + i]
 
 
 @routine
@@ -167,13 +157,19 @@ def compress_design(
     for j in range(p):
         rank += columns[NORM, j] > 0.0
     facts[RANK], facts[TRIANGULAR] = rank, 1.0
-    magnification = _cholesky(factor, inverse, z, columns, scratch)
-    if magnification < GRAM_LIMIT:
-        facts[ACCURACY] = EPS * magnification
-        return OK
+    if cholesky(cross, factor, inverse, z, scratch.table, scratch.beta):
+        magnification = _magnification(inverse, z, columns, scratch)
+        if magnification < GRAM_LIMIT:
+            _set_diagonal_of_constants(factor, columns, 0.0)
+            _set_diagonal_of_constants(inverse, columns, 0.0)
+            facts[ACCURACY] = EPS * magnification
+            return OK
 
     _householder(X, Y, root, intercept, factor, z, columns, scratch)
-    regular = _invert(factor, columns, inverse) and rank + intercept <= facts[COUNT]
+    _set_diagonal_of_constants(factor, columns, 1.0)
+    regular = invert(factor, inverse) and rank + intercept <= facts[COUNT]
+    _set_diagonal_of_constants(factor, columns, 0.0)
+    _set_diagonal_of_constants(inverse, columns, 0.0)
     magnification = 0.0
     for i in range(p):
         magnification += dot(inverse[i], inverse[i])
@@ -182,9 +178,9 @@ def compress_design(
         facts[RANK] = UNKNOWN
         return RANK_UNKNOWN
     facts[ACCURACY] = EPS * math.sqrt(magnification)
-    settle_rank(rank, facts)
+    settle_rank(rank, columns, facts)
     for k in range(z.shape[0]):
-        _least_squares(inverse, z[k], scratch.beta)
+        combine_rows(z[k], inverse, scratch.beta)
         size = math.sqrt(dot(scratch.beta, scratch.beta))
         settle_rss(columns[RSS, p + k], size, facts, columns, p + k)
     return OK

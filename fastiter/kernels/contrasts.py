@@ -6,8 +6,9 @@ import numpy as np
 
 from .arrays import AnyCube, AnyVector, Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, strict_routine
-from .lapack import NO, TRANSPOSE, dgemm, multiply, multiply_columns
+from .lapack import NO, TRANSPOSE, dgemm
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
+from .products import multiply, multiply_columns
 from .vectors import dot, fill, set_multiple
 
 

@@ -10,17 +10,29 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Cube, CubeOut, IndexMatrix, Indices, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import driver, inline_routine
-from .lapack import NO, TRANSPOSE, dgemm, multiply, multiply_columns
+from .compiler import counting_routine, driver, inline_routine
+from .lapack import NO, TRANSPOSE, dgemm
 from .layout import COUNT
-from .vectors import add_multiple, clear, fill, set_multiple
-from .walk import COLUMN, Design, Walk, allocate_walk, candidate_rss, project, reach, restart
+from .products import multiply, multiply_columns
+from .vectors import aligned_empty, clear, combine_rows, fill, padded, set_multiple
+from .walk import (
+    COLUMN,
+    Design,
+    Walk,
+    allocate_walk,
+    candidate_rss,
+    project,
+    reach,
+    restart,
+    start_trail,
+)
 
 
 class _Stacks(NamedTuple):
     """For each height of the walk. Row 0 of `loadings` is the intercept's."""
 
     rests: MatrixOut
+    squares: VectorOut
     amounts: VectorOut
     loadings: MatrixOut
     estimates: MatrixOut
@@ -30,15 +42,16 @@ class _Stacks(NamedTuple):
     spread: MatrixOut
 
 
-@driver
+@counting_routine
 def _allocate_stacks(room: int, h: int, n: int) -> _Stacks:
     return _Stacks(
-        np.empty((room, h)),
+        aligned_empty(room, h),
+        np.empty(room),
         np.empty(h),
         np.empty((room, n)),
         np.empty((room, n)),
         np.empty((room, n)),
-        np.empty((h + 1, n)),
+        np.empty((1 + padded(h), n)),
         np.empty((h + 1, n)),
     )
 
@@ -46,7 +59,7 @@ def _allocate_stacks(room: int, h: int, n: int) -> _Stacks:
 @inline_routine
 def _begin(walk: Walk, z: Vector, contrasts: Matrix, stacks: _Stacks) -> None:
     restart(walk)
-    set_multiple(1.0, z, stacks.rests[0])
+    start_trail(z, stacks.rests, stacks.squares)
     for c in range(len(contrasts)):
         stacks.loadings[0, c] = stacks.rotated[0, c] = contrasts[c, 0]
         stacks.estimates[0, c], stacks.variances[0, c] = 0.0, contrasts[c, 0] ** 2
@@ -65,34 +78,31 @@ def _describe(
     variance: VectorOut,
 ) -> tuple[int, float, float]:
     """Update the stacks and `variance`; return the height, residual variance and its df."""
-    rests, amounts, loadings, estimates, variances, rotated, spread = stacks
+    rests, squares, amounts, loadings, estimates, variances, rotated, spread = stacks
     factor, columns, facts, n = design[2], design[3], design[4], len(contrasts)
     kept, height = reach(design, walk, node)
-    project(walk, kept, height, rests, amounts)
+    project(walk, kept, height, rests, squares, amounts)
     for i in range(kept, height):
         j = walk.stack[COLUMN, i]
-        if n < 4:
-            for c in range(n):
-                loading = contrasts[c, 1 + j]
-                for below in range(i):
-                    loading -= walk.overlaps[j, below] * loadings[1 + below, c]
-                loadings[1 + i, c] = loading
-        else:  # the same sums, with the loop that vectorises innermost
-            for c in range(n):
-                loadings[1 + i, c] = contrasts[c, 1 + j]
+        if n == 1:
+            taken = 0.0
             for below in range(i):
-                add_multiple(-walk.overlaps[j, below], loadings[1 + below], loadings[1 + i])
+                taken += walk.overlaps[j, below] * loadings[1 + below, 0]
+            loadings[1 + i, 0] = taken
+        else:
+            combine_rows(walk.overlaps[j, :i], loadings[1:], loadings[1 + i])
         for c in range(n):
-            loading = loadings[1 + i, c] = loadings[1 + i, c] * walk.reciprocals[i]
+            loading = (contrasts[c, 1 + j] - loadings[1 + i, c]) * walk.reciprocals[i]
+            loadings[1 + i, c] = loading
             estimates[i + 1, c] = estimates[i, c] + amounts[i] * loading
             variances[i + 1, c] = variances[i, c] + loading * loading
     df = facts[COUNT] - height - intercept
-    sigma2 = candidate_rss(rests[height], columns, factor.shape[1] + response) / df
+    sigma2 = candidate_rss(squares[height], columns, factor.shape[1] + response) / df
     if omega.size:
         multiply_columns(walk.basis[:height], loadings[1:], rotated[1:])
         multiply(omega, rotated, spread)
         fill(variance, 0.0)
-        for i in range(len(rotated)):
+        for i in range(len(spread)):
             for c in range(n):
                 variance[c] += rotated[i, c] * spread[i, c]
     else:

@@ -11,6 +11,8 @@ import numpy as np
 
 from .arrays import AnyVector, CubesOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import kernel, routine
+from .elementary import exp, log1p
+from .lanes import WIDTH, load_first, store_first, where
 from .layout import FIXED, RANK
 
 RIDGE_STEP = 0.01
@@ -72,16 +74,17 @@ def unfitted_on_grid(
     ratios: Vector, step: float, ridge: bool, to_limit: bool, unfitted: MatrixOut
 ) -> None:
     """Set unfitted[g, j] to q at grid point g, for rates of at most 1."""
-    length = unfitted.shape[0]
-    for j in range(ratios.size):
-        rate = min(step * ratios[j], 1.0)
-        decay = math.log1p(-rate)
+    length, width = unfitted.shape
+    for j in range(0, ratios.size, WIDTH):
+        rates = step * load_first(ratios, j, ratios.size - j)
+        decay = where(rates < 1.0, log1p(-rates), -1e3)
         for g in range(length):
             m = grid_point(g, length, to_limit)
             if ridge:
-                unfitted[g, j] = 1.0 / (1.0 + rate * m) if rate else 1.0
+                q = where(rates > 0.0, 1.0 / (1.0 + rates * m), 1.0)
             else:  # the cut keeps subnormal numbers, which are slow, out of later products
-                unfitted[g, j] = math.exp(m * decay) if m * decay > -400.0 else 0.0
+                q = where(m * decay > -300.0, exp(m * decay), 0.0)
+            store_first(unfitted, g * width + j, ratios.size - j, q)
 
 
 @kernel

@@ -10,16 +10,24 @@ import math
 import numpy as np
 
 from .arrays import Cube, CubeOut, Cubes, Matrix, Vector, VectorOut
-from .compiler import driver, kernel, routine
+from .compiler import driver, inline_routine, kernel, routine
+from .lanes import from_lane, pick, spread, where
 from .simplex import Problem as SimplexProblem
 from .simplex import SimplexWorkspace, descend, minimise, recruit, simplex_workspace
-from .student import normal_quantile, t_quantile, t_tail
+from .student import normal_quantile, t_quantile, t_tails
 from .vectors import dot
 
 _L2_RATIO = 0.1
 
 # residuals, tilt, direction, k, rss, df, se: as in `guided_interval`
 Test = tuple[Matrix, Matrix, Vector, Vector, float, float, float]
+
+
+@inline_routine
+def _two_tails(near: float, far: float, df: float) -> tuple[float, float]:
+    """Return the sum of the tails above two points, and of the densities there."""
+    tails, densities = t_tails(where(from_lane(1), far, near), spread(df))
+    return pick(tails, 0) + pick(tails, 1), pick(densities, 0) + pick(densities, 1)
 
 
 @routine
@@ -29,8 +37,8 @@ def _nearest_limit(level: float, df: float) -> float:
     high = t_quantile(tail, df, normal_quantile(tail))
     low, x = high - 0.5, high - 0.25
     for _ in range(100):
-        (near, near_density), (far, far_density) = t_tail(x, df), t_tail(x + 1.0, df)
-        step = math.log((near + far) / (1.0 - level)) * (near + far) / (near_density + far_density)
+        tails, density = _two_tails(x, x + 1.0, df)
+        step = math.log(tails / (1.0 - level)) * tails / density
         if abs(step) < 1e-8 * (1.0 + abs(x)):
             return x + step
         low, high = (x, high) if step > 0.0 else (low, x)
@@ -38,12 +46,12 @@ def _nearest_limit(level: float, df: float) -> float:
     return x
 
 
-@routine
+@inline_routine
 def _restricted_variance(test: Test, shift: float) -> float:
     return (test[4] + shift * shift) / (test[5] + 1.0)
 
 
-@routine
+@inline_routine
 def _restrict(test: Test, shift: float) -> SimplexProblem:
     """Return the MMAe problem of the data restricted to the estimate plus `shift`."""
     variance, k = _restricted_variance(test, shift), test[3]
@@ -81,15 +89,14 @@ def _solve_side(
         shortfall = side * dot(direction, work.sums[0])
         lean = min(max(2.0 * shortfall / math.sqrt(_restricted_variance(test, shift)), -1.0), 1.0)
         sign = -1.0 if math.isnan(size) and 2.0 * x + lean < 0.0 else 1.0
-        near, near_density = t_tail(sign * x, df)
-        far, far_density = t_tail(sign * (x + lean), df)
-        answer, done = near + far, True
+        answer, density = _two_tails(sign * x, sign * (x + lean), df)
+        done = True
         if not math.isnan(size):
-            error = math.log((near + far) / size)
+            error = math.log(answer / size)
             low, high = (x, high) if error > 0.0 else (low, x)
             slope = (last_error - error) / (x - last_x)
             if not slope > 0.0:
-                slope = (near_density + far_density) / (near + far)
+                slope = density / answer
             answer = min(max(x + error / slope, start), start + 1.0)
             # The secant's next error is about the product of its last two.
             change, scale = abs(answer - x), 1.0 + abs(x)
@@ -191,8 +198,10 @@ def guide_contrasts(
                 error,
             )
             out[0, r, i] = out[1, r, i] = 0.0 * error
-            out[2, r, i] = (nulls[r, i] == 0.0) + 0.0 * error if nulls.size else math.nan
-            if not error > 0.0:
+            out[2, r, i] = (
+                (nulls[r, i] == 0.0) + 0.0 * (error + nulls[r, i]) if nulls.size else math.nan
+            )
+            if not error > 0.0 or (nulls.size and math.isnan(nulls[r, i])):
                 continue
             # Every contrast starts from the solution for the data as they are.
             if core == 0:

@@ -9,8 +9,8 @@ from .blocks import block_length, load_columns, load_roots
 from .coefficients import searched_grid
 from .compiler import driver
 from .filters import unfitted_on_grid
-from .lapack import multiply
-from .vectors import fill
+from .products import multiply
+from .vectors import aligned_empty, fill
 
 
 @driver
@@ -33,8 +33,13 @@ def score_held_out(
     """Sum the squared errors, in the training data's units, over the grid of the whole data."""
     responses, h, p, points = z.shape[1], z.shape[2], X.shape[2], scores.shape[1]
     n = block_length(X.shape[1])
-    weights, unit, basis, y = np.empty(n), np.empty((p, n)), np.empty((h, n)), np.empty((1, n))
-    unfitted, amounts, fits = np.empty((points, h)), np.empty((points, h)), np.empty((points, n))
+    weights, unit, basis, y = (
+        np.empty(n),
+        aligned_empty(p, n),
+        aligned_empty(h, n),
+        np.empty((1, n)),
+    )
+    unfitted, amounts, fits = np.empty((points, h)), np.empty((points, h)), aligned_empty(points, n)
     for d in range(first // responses, (last - 1) // responses + 1):
         step = steps[d % steps.size]
         length, to_limit = searched_grid(whole_ratios[d], step, whole_facts[d], ridge)

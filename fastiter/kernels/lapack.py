@@ -11,9 +11,6 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from .arrays import Matrix, MatrixOut
-from .compiler import routine
-
 GENERAL, LEFT, LOWER, NO, SLIM, TRANSPOSE, UPPER, VECTORS = (np.uint8(ord(c)) for c in "GLLNSTUV")
 
 
@@ -50,24 +47,3 @@ dgesdd, dgesvj, dpotrf, dsyevd, dtpmqrt, dtpqrt, dtrtri = (
     _bind("lapack", name)
     for name in ("dgesdd", "dgesvj", "dpotrf", "dsyevd", "dtpmqrt", "dtpqrt", "dtrtri")
 )
-
-
-@routine
-def multiply(a: Matrix, b: Matrix, out: MatrixOut) -> None:
-    """Set out = a b."""
-    rows, inner, width = a.shape[0], a.shape[1], b.shape[1]
-    dgemm(NO, NO, width, rows, inner, 1.0, b, width, a, inner, 0.0, out, out.shape[1])
-
-
-@routine
-def multiply_rows(a: Matrix, b: Matrix, out: MatrixOut) -> None:
-    """Set out = a b′, ignoring any columns of b past those of a."""
-    rows, inner, width = a.shape[0], a.shape[1], b.shape[0]
-    dgemm(TRANSPOSE, NO, width, rows, inner, 1.0, b, b.shape[1], a, inner, 0.0, out, out.shape[1])
-
-
-@routine
-def multiply_columns(a: Matrix, b: Matrix, out: MatrixOut) -> None:
-    """Set out = a′ b."""
-    inner, rows, width = a.shape[0], a.shape[1], b.shape[1]
-    dgemm(NO, TRANSPOSE, width, rows, inner, 1.0, b, width, a, rows, 0.0, out, out.shape[1])

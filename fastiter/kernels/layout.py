@@ -7,8 +7,8 @@ with h = min(T, p), is then held as
     factor   (h, p)      the unit columns in an orthonormal basis U
     inverse  (h, p)      row i holds the coefficients that make basis vector i from the unit columns
     z        (K, h)      the unit responses in that basis
-    columns  (6, p + K)  one row for each of the first group of names below
-    facts    (7,)        one entry for each of the second group
+    columns  (7, p + K)  one row for each of the first group of names below
+    facts    (6,)        one entry for each of the second group
 
 Basis vectors past the rank, and those of constant columns, are zero.
 """
@@ -23,16 +23,16 @@ SCALE = 2  # 1 / NORM, or 0 for a constant column
 NORM = 3  # the length after centring and weighting
 NOISE = 4  # the rounding error of the unit column; for a response, of its residual
 RSS = 5  # of least squares on the unit response
-COLUMN_ROWS = 6
+LEAN = 6  # without an intercept, the cosine between the column and the root weights
+COLUMN_ROWS = 7
 
 COUNT = 0  # rows of positive weight
 WEIGHT = 1  # their total weight
 RANK = 2  # of the unit columns, or UNKNOWN until a singular value decomposition settles it
 FIXED = 3  # 1 if the mean uses a degree of freedom, by an intercept or by the user's own centring
 ACCURACY = 4  # how far the computed basis may be from orthonormal
-CENTRED = 5  # 1 if there is no intercept and every column has mean zero
-TRIANGULAR = 6  # 1 if the factor is triangular, 0 if the basis is that of the singular vectors
-FACTS = 7
+TRIANGULAR = 5  # 1 if the factor is triangular, 0 if the basis is that of the singular vectors
+FACTS = 6
 
 UNKNOWN = -1.0
 

@@ -8,11 +8,12 @@ import numpy as np
 from .arrays import AnyCube, AnyMatrix, Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import block_length, load_columns, load_roots
 from .coefficients import searched_grid
-from .compiler import driver, routine
+from .compiler import counting_routine, driver, routine
 from .filters import unfitted_on_grid
-from .lapack import NO, TRANSPOSE, dgemm, multiply
+from .lanes import WIDTH, load, spread, store, total, where
 from .layout import ACCURACY, COUNT, FIXED, RANK, RSS, WEIGHT
-from .vectors import add_multiple, clear, fill, set_multiple, set_product
+from .products import add_cross_products, multiply
+from .vectors import add_multiple, aligned_empty, clear, fill, set_multiple, set_product
 
 
 class RowBlock(NamedTuple):
@@ -25,11 +26,11 @@ class RowBlock(NamedTuple):
     residual: MatrixOut
 
 
-@driver
+@counting_routine
 def allocate_rows(rows: int, h: int, p: int, known: Cube) -> RowBlock:
     """Allocate a block for designs of one shape."""
     n = block_length(rows)
-    unit, basis = np.empty((0 if known.size else p, n)), np.empty((1 + h, n))
+    unit, basis = aligned_empty(0 if known.size else p, n), aligned_empty(1 + h, n)
     return RowBlock(np.empty(n), unit, basis, np.empty(n), np.empty((1, n)))
 
 
@@ -66,8 +67,8 @@ def load_basis(
         multiply(directions, unit, basis[1:])
     fill(slack, 1.0 if facts[COUNT] > facts[RANK] + facts[FIXED] else 0.0)
     for i in range(basis.shape[0]):
-        for t in range(slack.size):
-            slack[t] -= basis[i, t] * basis[i, t]
+        for t in range(0, slack.size, WIDTH):
+            store(slack, t, load(slack, t) - load(basis[i], t) * load(basis[i], t))
     tolerance = leverage_tolerance(facts)
     for t in range(slack.size):
         slack[t] = slack[t] if slack[t] > tolerance and roots[t] > 0.0 else 0.0
@@ -107,17 +108,19 @@ def score_leave_one_out(
     """Set each score to these rows' share of the mean of (e / (1 − h))².
 
     Both e and 1 − h are built up from their least-squares parts, so that their ratio stays
-    accurate where both tend to zero.
+    accurate where both tend to zero. In tall data 1 − h has a floor, or a row that the others
+    cannot predict, such as the only one in its group, would swamp the score.
     """
     responses, h, points = z.shape[1], z.shape[2], scores.shape[1]
     block = allocate_rows(X.shape[1], h, X.shape[2], known)
     n, basis = block.roots.size, block.basis[1:]
-    unfitted, missed, squared = np.empty((points, h)), np.empty((points, h)), np.empty((h, n))
-    errors, inflation = np.empty((points, n)), np.empty((points, n))
+    unfitted, missed, squared = np.empty((points, h)), np.empty((points, h)), aligned_empty(h, n)
+    errors, inflation = aligned_empty(points, n), aligned_empty(points, n)
     for d in range(first // responses, (last - 1) // responses + 1):
         step, root = steps[d % steps.size], roots[d % len(roots)]
         length, to_limit = searched_grid(ratios[d], step, facts[d], ridge)
         unfitted_on_grid(ratios[d], step, ridge, to_limit, unfitted[:length])
+        floor = 0.2 * (1.0 - (facts[d, RANK] + facts[d, FIXED]) / facts[d, COUNT]) ** 3
         begin, end = max(first, d * responses), min(last, (d + 1) * responses)
         for r in range(begin, end):
             fill(scores[r], math.nan)
@@ -128,9 +131,11 @@ def score_leave_one_out(
                 set_product(basis[i], basis[i], squared[i])
             multiply(unfitted[:length], squared, inflation)
             for g in range(length):
-                for t in range(n):
-                    slack = inflation[g, t] + block.slack[t]
-                    inflation[g, t] = 1.0 / slack if slack > 0.0 and block.roots[t] > 0.0 else 0.0
+                for t in range(0, n, WIDTH):
+                    slack = load(inflation[g], t) + load(block.slack, t)
+                    slack = where(slack < floor, floor, slack)
+                    counted = (slack > 0.0) & (load(block.roots, t) > 0.0)
+                    store(inflation[g], t, where(counted, 1.0 / slack, 0.0))
             for r in range(begin, end):
                 k = r - d * responses
                 load_residual(Y[d], k, start, z[d, k], columns[d], block)
@@ -138,10 +143,13 @@ def score_leave_one_out(
                     set_product(unfitted[g], z[d, k], missed[g])
                 multiply(missed[:length], basis, errors)
                 for g in range(length):
-                    total = 0.0
-                    for t in range(n):
-                        total += ((errors[g, t] + block.residual[0, t]) * inflation[g, t]) ** 2
-                    scores[r, g] += total / facts[d, COUNT]
+                    sums = spread(0.0)
+                    for t in range(0, n, WIDTH):
+                        error = (load(errors[g], t) + load(block.residual, t)) * load(
+                            inflation[g], t
+                        )
+                        sums += error * error
+                    scores[r, g] += total(sums) / facts[d, COUNT]
 
 
 @driver
@@ -165,11 +173,13 @@ def sum_sandwich(
     """
     m = z.shape[2] + 1
     block = allocate_rows(X.shape[1], m - 1, X.shape[2], known)
-    n, stopper = block.roots.size, -1
-    scaled, residual = np.empty((m, n)), block.residual[0]
+    n, stopper, side = block.roots.size, -1, (m + 3) // 4 * 4
+    cross = np.empty((side, side))
+    scaled, residual = aligned_empty(side, n), block.residual[0]
+    clear(scaled)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
-        clear(omega[r])
+        clear(cross)
         for start in range(0, X.shape[1], n):
             if r == first or k == 0 or X.shape[1] > n:
                 root = roots[d % len(roots)]
@@ -181,5 +191,8 @@ def sum_sandwich(
                     stopper = start + t if stopper < 0 and block.slack[t] == 0.0 else stopper
             for i in range(m):
                 set_product(block.basis[i], residual, scaled[i])
-            dgemm(TRANSPOSE, NO, m, m, n, 1.0, scaled, n, scaled, n, 1.0, omega[r], m)
+            add_cross_products(scaled, cross)
+        for i in range(m):
+            for j in range(i + 1):
+                omega[r, i, j] = omega[r, j, i] = cross[i, j]
     return stopper

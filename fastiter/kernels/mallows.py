@@ -8,7 +8,7 @@ from .arrays import AnyCube, AnyMatrix, AnyVector, Cube, Matrix, MatrixOut, Vect
 from .compiler import driver, kernel, routine
 from .layout import NOT_CONVERGED, NOT_FINITE, OK
 from .simplex import SimplexWorkspace, minimise, simplex_workspace
-from .vectors import dot, fill
+from .vectors import aligned_empty, dot, fill, set_multiple, transpose
 
 
 @kernel
@@ -70,15 +70,12 @@ def _magnitude(residuals: AnyMatrix, linear: Vector, a: float, diagonal: Vector,
 @routine
 def _load(residuals: AnyMatrix, unit: float, vectors: MatrixOut) -> float:
     """Load the columns, times `unit`, as rows; return their sum of squares."""
-    rows, total = residuals.shape[0], 0.0
-    for start in range(0, rows, 256):
-        strip = residuals[start : start + 256]
-        for m in range(len(vectors)):
-            target = vectors[m, start:]
-            for t in range(len(strip)):
-                target[t] = strip[t, m] * unit
+    transpose(residuals, vectors)
+    total = 0.0
     for m in range(len(vectors)):
-        fill(vectors[m, rows:], 0.0)
+        fill(vectors[m, len(residuals) :], 0.0)
+        if unit != 1.0:
+            set_multiple(unit, vectors[m], vectors[m])
         total += dot(vectors[m], vectors[m])
     return total
 
@@ -101,7 +98,7 @@ def weigh_columns(
     unless that is empty.
     """
     rows, count = residuals.shape[1], residuals.shape[2]
-    vectors, penalties = np.empty((count, (rows + 7) // 8 * 8)), np.empty((2, count))
+    vectors, penalties = aligned_empty(count, rows), np.empty((2, count))
     work, own_linear, own_diagonal = (
         simplex_workspace(count, vectors.shape[1]),
         penalties[0],
@@ -115,7 +112,7 @@ def weigh_columns(
         )
         for m in range(count):
             own_linear[m], own_diagonal[m] = linear[linear_start + m], diagonal[diagonal_start + m]
-            if not (abs(own_linear[m]) < math.inf and 0.0 <= own_diagonal[m] < math.inf):
+            if not (abs(own_linear[m]) < 1e305 and 0.0 <= own_diagonal[m] < 1e305):
                 return NOT_FINITE
         unit = 1.0
         if not 1e-100 < _load(residuals[r], unit, vectors) < 1e100:

@@ -2,37 +2,43 @@
 
 import math
 
-from .arrays import Indices, Matrix, MatrixOut, Vector
-from .compiler import kernel, routine
+from .arrays import Vector
+from .compiler import inline_routine, kernel, routine
+from .lanes import WIDTH, anywhere, load_first, spread, total, where
 from .layout import EPS
-from .student import normal_quantile, t_tail
+from .student import normal_quantile, t_tails
 
 # Millions of such weights together move no limit by a rounding error.
 NEGLIGIBLE_WEIGHT = 1e-22
 
 
-@routine
+@inline_routine
 def mixture_tail(
-    x: float, side: float, estimates: Vector, se: Vector, df: Vector, weights: Vector
+    x: float, side: float, unit: float, estimates: Vector, se: Vector, df: Vector, weights: Vector
 ) -> tuple[float, float, float, float]:
-    """Return, for the mixture times `side`: P(> x), P(= x), the density and its derivative."""
-    above = at = density = slope = 0.0
-    for m in range(weights.size):
-        weight, distance = weights[m], x - side * estimates[m]
-        if weight <= NEGLIGIBLE_WEIGHT:
-            continue
-        if se[m] == 0.0:
-            above += weight * (distance < 0.0)
-            at += weight * (distance == 0.0)
-            continue
-        inverse = 1.0 / se[m]
-        t = distance * inverse
-        tail, height = t_tail(t, df[m])
-        above, height = above + weight * tail, weight * height * inverse
-        if height > 0.0:
-            density += height
-            slope -= height * inverse * t * (1.0 + 1.0 / df[m]) / (1.0 + t * t / df[m])
-    return above, at, density, slope
+    """Return, for the mixture times `side`: P(> x), P(= x), and the density and its slope per `unit`."""
+    above = at = density = slope = spread(0.0)
+    for m in range(0, weights.size, WIDTH):
+        left = weights.size - m
+        weight, error = load_first(weights, m, left), load_first(se, m, left)
+        distance, live = x - side * load_first(estimates, m, left), weight > NEGLIGIBLE_WEIGHT
+        point, smooth = live & (error == 0.0), live & (error > 0.0)
+        above += where(point & (distance < 0.0), weight, 0.0)
+        at += where(point & (distance == 0.0), weight, 0.0)
+        if anywhere(smooth):
+            inverse, weight = where(smooth, unit / error, 0.0), where(smooth, weight, 0.0)
+            t, freedom = (
+                where(smooth, distance / error, 0.0),
+                where(smooth, load_first(df, m, left), math.inf),
+            )
+            tail, height = t_tails(t, freedom)
+            bend = inverse * t * (1.0 + 1.0 / freedom) / (1.0 + t * t / freedom)
+            above, height = (
+                above + weight * tail,
+                where(height > 0.0, height * (weight * inverse), 0.0),
+            )
+            density, slope = density + height, slope - where(height > 0.0, height * bend, 0.0)
+    return total(above), total(at), total(density), total(slope)
 
 
 @routine
@@ -62,17 +68,17 @@ def _limit(
     weights: Vector,
 ) -> float:
     """Solve for one limit by Halley's method on the log tail, inside a shrinking bracket."""
-    low, high, previous = -math.inf, math.inf, math.inf
+    low, high, previous, unit = -math.inf, math.inf, math.inf, stride
     for _ in range(5000):
-        above, at, density, slope = mixture_tail(x, side, estimates, se, df, weights)
+        above, at, density, slope = mixture_tail(x, side, unit, estimates, se, df, weights)
         if above <= tail <= above + at:
             return x
         low, high = (x, high) if above > tail else (low, x)
         mass = above if above > tail else above + at
         hazard = density / mass
         newton = math.log(mass / tail) / hazard
-        step = newton / min(max(1.0 + 0.5 * newton * (slope / density + hazard), 0.5), 2.0)
-        done = abs(newton) <= max(2e-5 * narrowest, 2.0 * EPS * abs(x))
+        step = unit * newton / min(max(1.0 + 0.5 * newton * (slope / density + hazard), 0.5), 2.0)
+        done = unit * abs(newton) <= max(2e-4 * narrowest, 2.0 * EPS * abs(x))
         if high - low < math.inf:
             if not (done or (low < x + step < high and abs(step) < 0.7 * previous)):
                 step = 0.5 * low + 0.5 * high - x
@@ -91,7 +97,7 @@ def mata_limits(
     estimates: Vector, se: Vector, df: Vector, weights: Vector, tail: float, normal: float
 ) -> tuple[float, float]:
     """Return the limits with `tail` beyond each, given the `normal` quantile as a start."""
-    centre = spread = heaviness = 0.0
+    centre = width = heaviness = 0.0
     narrowest, reference = math.inf, math.nan
     for m in range(weights.size):
         if weights[m] > NEGLIGIBLE_WEIGHT:
@@ -102,13 +108,13 @@ def mata_limits(
     centre += reference
     for m in range(weights.size):
         if weights[m] > NEGLIGIBLE_WEIGHT:
-            spread += weights[m] * (se[m] + 0.4 * abs(estimates[m] - centre))
-    if not spread > 0.0:
-        return centre + spread, centre + spread
-    reach = spread * normal * (1.0 + 0.25 * (1.0 + normal * normal) * heaviness)
-    narrowest = min(narrowest, spread)
-    lower = _limit(reach - centre, -1.0, tail, spread, narrowest, estimates, se, df, weights)
-    upper = _limit(reach + centre, 1.0, tail, spread, narrowest, estimates, se, df, weights)
+            width += weights[m] * (se[m] + 0.4 * abs(estimates[m] - centre))
+    if not width > 0.0:
+        return centre + width, centre + width
+    reach = width * normal * (1.0 + 0.25 * (1.0 + normal * normal) * heaviness)
+    narrowest = min(narrowest, width)
+    lower = _limit(reach - centre, -1.0, tail, width, narrowest, estimates, se, df, weights)
+    upper = _limit(reach + centre, 1.0, tail, width, narrowest, estimates, se, df, weights)
     return 0.0 - lower, upper
 
 
@@ -132,24 +138,3 @@ def mata_interval(
     """
     tail = 0.5 * (1.0 - level)
     return mata_limits(estimates, se, df, weights, tail, normal_quantile(tail))
-
-
-@kernel
-def mixture_distribution(
-    first: int,
-    last: int,
-    points: Vector,
-    owners: Indices,
-    estimates: Matrix,
-    se: Matrix,
-    df: Matrix,
-    weights: Matrix,
-    out: MatrixOut,
-) -> None:
-    """Set out[:, i] to the distribution function and density of mixture owners[i] at points[i]."""
-    for i in range(first, last):
-        r = owners[i]
-        below, at, density, _ = mixture_tail(
-            -points[i], -1.0, estimates[r], se[r], df[r], weights[r]
-        )
-        out[0, i], out[1, i] = below + at, density

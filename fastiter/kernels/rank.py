@@ -56,7 +56,7 @@ def _project_responses(
     """Split each response into its coordinates and what is left over, overwriting it."""
     h, p, rank = z.shape[1], columns.shape[1] - z.shape[0], int(facts[RANK])
     facts[TRIANGULAR] = 0.0
-    settle_rank(rank, facts)
+    settle_rank(rank, columns, facts)
     for k in range(z.shape[0]):
         rest, size = responses[k, :h], 0.0
         for i in range(h):

@@ -4,9 +4,43 @@ import numpy as np
 
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .coefficients import TUNING, to_user_units
-from .compiler import driver, kernel
-from .lapack import multiply, multiply_columns, multiply_rows
+from .compiler import driver, inline_routine, kernel, routine
+from .lanes import WIDTH, Lanes, load_first, pick, spread, store_first
+from .products import multiply, multiply_columns, multiply_rows
 from .vectors import add_multiple, dot, fill, set_multiple, set_product
+
+
+@inline_routine
+def _row(gram: Matrix, i: int, alpha: float) -> Lanes:
+    return alpha * load_first(gram, i * len(gram), len(gram)) if i < len(gram) else spread(0.0)
+
+
+@routine
+def _richardson_in_registers(
+    gram: Matrix, moment: Vector, alpha: float, steps: int, beta: VectorOut
+) -> None:
+    """Take the steps for at most eight columns, in four short chains that never touch memory."""
+    g0, g1, g2, g3 = (
+        _row(gram, 0, alpha),
+        _row(gram, 1, alpha),
+        _row(gram, 2, alpha),
+        _row(gram, 3, alpha),
+    )
+    g4, g5, g6, g7 = (
+        _row(gram, 4, alpha),
+        _row(gram, 5, alpha),
+        _row(gram, 6, alpha),
+        _row(gram, 7, alpha),
+    )
+    b, push = load_first(beta, 0, beta.size), alpha * load_first(moment, 0, beta.size)
+    for _ in range(steps):
+        first, second = (
+            (b + push) - g0 * pick(b, 0) - g1 * pick(b, 1),
+            g2 * pick(b, 2) + g3 * pick(b, 3),
+        )
+        third, fourth = g4 * pick(b, 4) + g5 * pick(b, 5), g6 * pick(b, 6) + g7 * pick(b, 7)
+        b = (first - second) - (third + fourth)
+    store_first(beta, 0, beta.size, b)
 
 
 @kernel
@@ -30,6 +64,9 @@ def richardson(
     work : ndarray of shape (p,)
         Overwritten.
     """
+    if beta.size <= WIDTH:
+        _richardson_in_registers(gram, moment, alpha, steps, beta)
+        return
     old, new = beta, work
     for _ in range(steps):
         for i in range(beta.size):

@@ -7,8 +7,8 @@ import numpy as np
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector
 from .coefficients import TUNING, to_user_units
 from .compiler import driver, kernel, routine
-from .lapack import multiply
 from .layout import RANK
+from .products import multiply
 from .vectors import dot, set_product, transpose
 
 

@@ -15,16 +15,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import IndicesOut, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import driver, inline_routine, routine
+from .compiler import driver, inline_routine, routine, strict_routine
+from .lanes import WIDTH, Lanes, absolute, load, load_first, spread, store, total
 from .layout import EPS
-from .vectors import add_multiple, dot, fill
+from .vectors import add_multiple, aligned_empty, dot, fill
 
 # vectors, tilt, shift, linear, a, diagonal, b
 Problem = tuple[Matrix, Matrix, float, Vector, float, Vector, float]
 
 # Up to this many candidates, all are members from the start.
 _FEW = 32
-_MAX_ROUNDS = 200_000
+_MAX_ROUNDS = 20_000
 
 
 class SimplexWorkspace(NamedTuple):
@@ -37,6 +38,7 @@ class SimplexWorkspace(NamedTuple):
     differences: MatrixOut
     hessian: MatrixOut
     newton: MatrixOut
+    wide: MatrixOut
 
 
 @driver
@@ -57,10 +59,11 @@ def simplex_workspace(candidates: int, length: int) -> SimplexWorkspace:
         np.empty(candidates, np.int64),
         np.empty(candidates, np.int64),
         np.empty(candidates),
-        np.empty((2, length)),
-        np.empty((exact, length)),
+        aligned_empty(2, length),
+        aligned_empty(exact, length),
         np.empty((exact, exact)),
         np.empty((3, exact)),
+        np.empty((3, candidates if exact < candidates else 0)),
     )
 
 
@@ -71,22 +74,40 @@ def _penalty_slope(problem: Problem, m: int, weight: float) -> float:
 
 
 @inline_routine
-def _gradient(problem: Problem, m: int, weight: float, sums: Matrix) -> tuple[float, float]:
-    """Return a candidate's gradient, and the size of the terms that it sums."""
+def _entries(problem: Problem, m: int, i: int) -> Lanes:
+    """Return a candidate's vector from entry i on, with zeros past its end."""
     vectors, tilt, shift = problem[0], problem[1], problem[2]
-    gradient = _penalty_slope(problem, m, weight)
-    size = abs(gradient)
-    for i in range(vectors.shape[1]):
-        entry = vectors[m, i] + shift * tilt[m, i]
-        gradient, size = gradient + entry * sums[0, i], size + abs(entry) * sums[1, i]
-    return gradient, size
+    length = vectors.shape[1]
+    entries = load_first(vectors, m * length + i, length - i)
+    return entries + shift * load_first(tilt, m * length + i, length - i) if shift else entries
 
 
 @inline_routine
-def _difference(problem: Problem, m: int, base: int, out: VectorOut) -> None:
-    vectors, tilt, shift = problem[0], problem[1], problem[2]
-    for i in range(out.size):
-        out[i] = (vectors[m, i] + shift * tilt[m, i]) - (vectors[base, i] + shift * tilt[base, i])
+def _gradient(
+    problem: Problem, m: int, weight: float, sums: Matrix, rounding: float
+) -> tuple[float, float]:
+    """Return bounds on a candidate's gradient, from the size of the terms that it sums."""
+    gradient = size = spread(0.0)
+    for i in range(0, sums.shape[1], WIDTH):
+        entries = _entries(problem, m, i)
+        gradient += entries * load(sums, i)
+        size += absolute(entries) * load(sums, sums.shape[1] + i)
+    slope = _penalty_slope(problem, m, weight)
+    error = rounding * abs(slope)
+    return total(gradient - rounding * size) + (slope - error), total(
+        gradient + rounding * size
+    ) + (slope + error)
+
+
+@inline_routine
+def _difference(problem: Problem, m: int, base: int, sums: Matrix, out: VectorOut) -> float:
+    """Store one candidate's vector less another's, and return its product with the weighted sum."""
+    product = spread(0.0)
+    for i in range(0, out.size, WIDTH):
+        entries = _entries(problem, m, i) - _entries(problem, base, i)
+        store(out, i, entries)
+        product += entries * load(sums, i)
+    return float(total(product))
 
 
 @inline_routine
@@ -94,31 +115,29 @@ def _rounding(length: int, count: int) -> float:
     return EPS * (32.0 + math.sqrt(length + count))
 
 
-@routine
+@inline_routine
 def _sum_support(problem: Problem, count: int, weights: Vector, work: SimplexWorkspace) -> int:
     """List the members that have weight, sum their vectors, and return their number."""
-    vectors, tilt, shift = problem[0], problem[1], problem[2]
-    total, size, support = work.sums[0], work.sums[1], 0
-    fill(total, 0.0)
-    fill(size, 0.0)
+    support, length = 0, work.sums.shape[1]
     for slot in range(count):
-        m = work.order[slot]
-        weight = weights[m]
-        if weight > 0.0:
-            work.support[support], support = m, support + 1
-            for i in range(total.size):
-                term = weight * (vectors[m, i] + shift * tilt[m, i])
-                total[i], size[i] = total[i] + term, size[i] + abs(term)
+        work.support[support] = m = work.order[slot]
+        support += weights[m] > 0.0
+    for i in range(0, length, WIDTH):
+        sums = sizes = spread(0.0)
+        for slot in range(support):
+            terms = weights[work.support[slot]] * _entries(problem, work.support[slot], i)
+            sums, sizes = sums + terms, sizes + absolute(terms)
+        store(work.sums, i, sums)
+        store(work.sums, length + i, sizes)
     return support
 
 
-@routine
+@inline_routine
 def _exchange(problem: Problem, i: int, j: int, weights: VectorOut, work: SimplexWorkspace) -> None:
     """Move the best amount of weight between two candidates."""
     diagonal, b, difference = problem[5], problem[6], work.differences[0]
-    _difference(problem, i, j, difference)
     slope = _penalty_slope(problem, i, weights[i]) - _penalty_slope(problem, j, weights[j])
-    slope += dot(difference, work.sums[0])
+    slope += _difference(problem, i, j, work.sums, difference)
     if abs(slope) > 0.0:
         curvature = dot(difference, difference) + 2.0 * b * (diagonal[i] + diagonal[j])
         amount = min(max(-slope / curvature, -weights[i]), weights[j])
@@ -126,7 +145,7 @@ def _exchange(problem: Problem, i: int, j: int, weights: VectorOut, work: Simple
         add_multiple(amount, difference, work.sums[0])
 
 
-@routine
+@strict_routine  # reordering these short loops only slows them
 def _newton_step(n: int, hessian: MatrixOut, newton: MatrixOut) -> None:
     """Set newton[1] = −H⁻¹ newton[0], for H on and above the diagonal; its factor goes below.
 
@@ -151,13 +170,13 @@ def _newton_step(n: int, hessian: MatrixOut, newton: MatrixOut) -> None:
             step[j] -= hessian[i, j] * step[i]
 
 
-@routine
+@inline_routine
 def _finish_on_support(
     problem: Problem, size: int, weights: VectorOut, work: SimplexWorkspace
 ) -> None:
     """Minimise exactly over the support, dropping candidates whose weight reaches zero."""
     diagonal, b = problem[5], problem[6]
-    _, free, _, sums, differences, hessian, newton = work
+    _, free, _, sums, differences, hessian, newton, _ = work
     slope, step, n = newton[0], newton[1], size - 1
     for i in range(n):  # the heaviest goes last, to balance the others
         if weights[free[i]] > weights[free[n]]:
@@ -166,10 +185,8 @@ def _finish_on_support(
     base_slope = _penalty_slope(problem, base, weights[base])
     for i in range(n):
         m = free[i]
-        _difference(problem, m, base, differences[i])
-        slope[i] = dot(differences[i], sums[0]) + (
-            _penalty_slope(problem, m, weights[m]) - base_slope
-        )
+        slope[i] = _penalty_slope(problem, m, weights[m]) - base_slope
+        slope[i] += _difference(problem, m, base, sums, differences[i])
         for j in range(i + 1):
             hessian[j, i] = dot(differences[i], differences[j]) + 2.0 * b * diagonal[base]
         hessian[i, i] += 2.0 * b * diagonal[m]
@@ -199,34 +216,121 @@ def _finish_on_support(
 
 
 @routine
+def _wide_step(problem: Problem, size: int, weights: Vector, work: SimplexWorkspace) -> None:
+    """Set work.wide[0] to Newton's step on the support, by Woodbury's identity."""
+    vectors, diagonal, b = problem[0], problem[5], problem[6]
+    length, step, give = vectors.shape[1], work.wide[0], work.wide[1]
+    centre, centred, hessian, newton = (
+        work.differences[0],
+        work.differences[1],
+        work.hessian,
+        work.newton,
+    )
+    fill(centre, 0.0)
+    mean = whole = 0.0
+    for slot in range(size):
+        m = work.support[slot]
+        step[slot] = _gradient(problem, m, weights[m], work.sums, 0.0)[0]
+        _difference(problem, m, work.support[0], work.sums, centred)
+        give[slot] = 1.0 / (2.0 * b * diagonal[m] + 1e-11 * dot(work.sums[1], work.sums[1]))
+        add_multiple(give[slot], centred, centre)
+        mean, whole = mean + give[slot] * (step[slot] - step[0]), whole + give[slot]
+    mean = step[0] + mean / whole
+    for i in range(length):
+        fill(hessian[i, :length], 0.0)
+        hessian[i, i], newton[0, i] = 1.0, 0.0
+    for solving in (True, False):
+        for slot in range(size):
+            _difference(problem, work.support[slot], work.support[0], work.sums, centred)
+            add_multiple(-1.0 / whole, centre, centred)
+            if solving:
+                add_multiple(give[slot] * (step[slot] - mean), centred[:length], newton[0])
+                for i in range(length):
+                    add_multiple(give[slot] * centred[i], centred[:length], hessian[i])
+            else:
+                step[slot] = -give[slot] * (step[slot] - mean + dot(centred[:length], newton[1]))
+        if solving:
+            _newton_step(length, hessian, newton)
+
+
+@routine
+def _objective(problem: Problem, size: int, weights: Vector, work: SimplexWorkspace) -> float:
+    value = 0.5 * dot(work.sums[0], work.sums[0])
+    for slot in range(size):
+        m = work.support[slot]
+        value += weights[m] * _penalty_slope(problem, m, 0.5 * weights[m])
+    return value
+
+
+@routine
+def _finish_widely(
+    problem: Problem, count: int, bar: float, weights: VectorOut, work: SimplexWorkspace
+) -> None:
+    """Minimise exactly over a support that is far wider than the vectors are long.
+
+    A bold pass admits every member whose gradient is below `bar`, and drops all negative weights
+    at once. If that gains nothing, a cautious pass drops them one by one.
+    """
+    step, saved = work.wide[0], work.wide[2]
+    size = _sum_support(problem, count, weights, work)
+    before = _objective(problem, size, weights, work)
+    for slot in range(count):
+        m = work.order[slot]
+        saved[slot] = weights[m]
+        if weights[m] == 0.0 and _gradient(problem, m, 0.0, work.sums, 0.0)[0] < bar:
+            work.support[size], size = m, size + 1
+    for bold in (True, False):
+        settled = False
+        while not settled:
+            _wide_step(problem, size, weights, work)
+            length, whole = 1.0, 0.0
+            for slot in range(0 if bold else size):
+                length = (
+                    min(length, -weights[work.support[slot]] / step[slot])
+                    if step[slot] < 0.0
+                    else length
+                )
+            for slot in range(size):
+                m = work.support[slot]
+                moved = weights[m] + length * step[slot]
+                weights[m] = moved if moved > 4.0 * EPS * weights[m] else 0.0
+                whole += weights[m]
+            for slot in range(size):
+                weights[work.support[slot]] /= whole
+            size, tried = _sum_support(problem, count, weights, work), size
+            settled = size == tried or size == 0
+        if not bold or (size and _objective(problem, size, weights, work) < before):
+            return
+        for slot in range(count):
+            weights[work.order[slot]] = saved[slot]
+        size = _sum_support(problem, count, weights, work)
+
+
+@routine
 def descend(problem: Problem, count: int, weights: VectorOut, work: SimplexWorkspace) -> bool:
     """Minimise over the members, leaving the sum in work.sums[0]; return whether it converged."""
-    rounding, exchanges, state = _rounding(work.sums.shape[1], count), 0, 1
-    for _ in range(_MAX_ROUNDS):
+    rounding, exchanges = _rounding(work.sums.shape[1], count), 0
+    for turn in range(_MAX_ROUNDS):
         size = _sum_support(problem, count, weights, work)
         lowest, highest, receiver, donor = math.inf, -math.inf, 0, 0
         for slot in range(count):
             m = work.order[slot]
-            gradient, terms = _gradient(problem, m, weights[m], work.sums)
-            if gradient + rounding * terms < lowest:
-                lowest, receiver = gradient + rounding * terms, m
-            if weights[m] > 0.0 and gradient - rounding * terms > highest:
-                highest, donor = gradient - rounding * terms, m
+            least, most = _gradient(problem, m, weights[m], work.sums, rounding)
+            lowest, receiver = (most, m) if most < lowest else (lowest, receiver)
+            highest, donor = (
+                (least, m) if (weights[m] > 0.0) & (least > highest) else (highest, donor)
+            )
         if highest <= lowest:
             return bool(highest > -math.inf)
         entering = weights[receiver] == 0.0
-        _exchange(problem, receiver, donor, weights, work)
-        exchanges += 1
-        if size >= len(work.hessian) and len(work.hessian) < weights.size:
-            # Only a strong diagonal spreads weight this widely, and then random pairs are quick.
-            for slot in range(count):
-                state = (state * 48271) % 2147483647
-                partner = work.support[state % size]
-                if partner != work.order[slot]:
-                    _exchange(problem, work.order[slot], partner, weights, work)
-        elif not entering or exchanges > size:
-            if entering:
-                work.support[size], size = receiver, size + 1
+        if entering or turn:  # a warm start usually needs only the exact step
+            _exchange(problem, receiver, donor, weights, work)
+            exchanges += 1
+        if entering:
+            work.support[size], size = receiver, size + 1
+        if size > len(work.hessian):
+            _finish_widely(problem, count, highest, weights, work)
+        elif not entering or (size > 2 and exchanges > size // 8):
             _finish_on_support(problem, size, weights, work)
             exchanges = 0
     return False
@@ -241,17 +345,17 @@ def recruit(problem: Problem, count: int, weights: Vector, work: SimplexWorkspac
         return count
     for slot in range(count):
         if weights[order[slot]] > 0.0:
-            gradient, terms = _gradient(problem, order[slot], weights[order[slot]], work.sums)
-            bar, size = max(bar, gradient - rounding * terms), size + 1
+            least, _ = _gradient(problem, order[slot], weights[order[slot]], work.sums, rounding)
+            bar, size = max(bar, least), size + 1
     # Taking the best of each residue class finds good and varied recruits with no sorting.
-    classes = min(13 + 2 * size, order.size - count)
+    classes = min((13 + 2 * size + int(math.sqrt(order.size))) | 1, order.size - count)
     best = work.lowest[:classes]
     fill(best, bar)
     residue = 0
     for slot in range(count, order.size):
-        gradient, terms = _gradient(problem, order[slot], 0.0, work.sums)
-        if gradient + rounding * terms < best[residue]:
-            best[residue], picks[residue] = gradient + rounding * terms, slot
+        _, most = _gradient(problem, order[slot], 0.0, work.sums, rounding)
+        if most < best[residue]:
+            best[residue], picks[residue] = most, slot
         residue = residue + 1 if residue + 1 < classes else 0
     for residue in range(classes):
         if best[residue] < bar:

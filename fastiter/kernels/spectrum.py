@@ -6,8 +6,8 @@ import numpy as np
 
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, VectorOut
 from .compiler import driver
-from .lapack import multiply, multiply_rows
 from .layout import ACCURACY, NORM, RANK, TRIANGULAR, WEIGHT
+from .products import multiply, multiply_rows
 from .svd import allocate_svd, decompose, decompose_gram, drop_directions, keep_direction
 from .vectors import transpose
 

@@ -10,9 +10,11 @@ import math
 import numpy as np
 
 from .arrays import Matrix, MatrixOut, Vector, VectorOut
-from .compiler import kernel, routine
+from .compiler import driver, inline_routine, kernel, routine
+from .elementary import erfcx, exp, log, log1p
+from .lanes import Lanes, absolute, anywhere, pick, spread, sqrt, where
 
-_NORMAL_DF = 1e20
+_NORMAL_DF, _HUGE = 1e20, 1e140
 _SERIES_A, _SERIES_W = 7.0, 1.5
 
 
@@ -28,55 +30,73 @@ def _series_coefficients(count: int) -> Vector:
 _COEFFICIENTS = _series_coefficients(20)
 
 
-@routine
-def _series(a: float, w: float) -> tuple[float, float]:
+@inline_routine
+def _series(a: Lanes, w: Lanes) -> tuple[Lanes, Lanes]:
     """Return twice the tail, and Γ(a + ½) / Γ(a)."""
     rate = a - 0.25
     u, inverse = rate * w, 1.0 / rate
-    root = math.sqrt(u)
-    part, whole, edge = math.erfc(root), 1.0, root * math.exp(-u) / math.sqrt(math.pi)
-    tail, total, s = part, whole, 0.5
+    root = sqrt(u)
+    part, whole, edge = erfcx(root), spread(1.0), root * (1.0 / math.sqrt(math.pi))
+    tail, total, s, enough = part, whole, 0.5, 1e-14 * part
     for n in range(1, _COEFFICIENTS.size):
-        growth = s * (s + 1.0) * inverse * inverse
+        growth = s * (s + 1.0) * (inverse * inverse)
         part = part * growth + edge * ((s + 1.0) * inverse + w) * inverse
-        whole, edge, s = whole * growth, edge * w * w, s + 2.0
+        whole, edge, s = whole * growth, edge * (w * w), s + 2.0
         tail, total = tail + _COEFFICIENTS[n] * part, total + _COEFFICIENTS[n] * whole
-        if abs(_COEFFICIENTS[n] * part) <= 1e-14 * tail:
+        if n >= 4 and not anywhere(abs(_COEFFICIENTS[n]) * part > enough):
             break
-    return tail / total, math.sqrt(rate) / total
+    return tail * (exp(-u) / total), sqrt(rate) / total
+
+
+@routine
+def t_tails(t: Lanes, df: Lanes) -> tuple[Lanes, Lanes]:
+    """Return the probabilities above t, and the densities there. Infinite `df` is the normal."""
+    x, df = absolute(t), where(df > _NORMAL_DF, _NORMAL_DF, df)
+    huge, inverse_df = x > _HUGE, 1.0 / df
+    odds = where(huge, _HUGE * _HUGE, x * x) * inverse_df
+    w, near = log1p(odds), 1.0 / (1.0 + odds)
+    narrowing = sqrt(near * inverse_df)
+    if anywhere(huge):  # the square would overflow
+        w = where(huge, where(x < math.inf, w + 2.0 * log(x * (1.0 / _HUGE)), x), w)
+        narrowing = where(huge, 1.0 / x, narrowing)
+    a, far, head = 0.5 * df, w > _SERIES_W, spread(0.0)
+    raised, term, lowering = a, spread(1.0), spread(1.0)
+    while True:
+        going = (raised < _SERIES_A) | (far & (term > 1e-17))
+        if not anywhere(going):
+            break
+        head = where(going, head + term, head)
+        term = where(going, term * (near * (raised + 0.5) / (raised + 1.0)), term)
+        lowering = where(going, lowering * (raised / (raised + 0.5)), lowering)
+        raised = where(going, raised + 1.0, raised)
+    rest, ratio = _series(raised, where(far, 0.0, w))
+    common = ratio * (lowering * exp(-a * w) * (1.0 / math.sqrt(math.pi)))
+    tail = where(far, 0.0, 0.5 * rest) + common * (head * sqrt(odds * near) * inverse_df)
+    tail = where(tail > 0.5, 0.5, tail)
+    return where(t > 0.0, tail, 1.0 - tail), common * narrowing
 
 
 @kernel
 def t_tail(t: float, df: float) -> tuple[float, float]:
-    """Return the probability above t, and the density there. Infinite `df` is the normal."""
-    x = abs(t)
-    if df > _NORMAL_DF or x == math.inf:
-        tail = 0.5 * math.erfc(x / math.sqrt(2.0))
-        return (tail if t > 0.0 else 1.0 - tail), math.exp(-0.5 * x * x) / math.sqrt(2.0 * math.pi)
-    odds = min(x, 1e140) ** 2 / df
-    w = math.log1p(odds) if x < 1e140 else 2.0 * math.log(x) - math.log(df)
-    a, near, far = 0.5 * df, 1.0 / (1.0 + odds), w > _SERIES_W
-    raised, head, term, lowering = a, 0.0, 1.0, 1.0
-    while raised < _SERIES_A or (far and term > 1e-17):
-        head += term
-        term *= near * (raised + 0.5) / (raised + 1.0)
-        lowering *= raised / (raised + 0.5)
-        raised += 1.0
-    rest, ratio = _series(raised, 0.0 if far else w)
-    common = ratio * lowering * math.exp(-a * w) / math.sqrt(math.pi)
-    tail = 0.0 if far else 0.5 * rest
-    if head:
-        tail += head * common * math.sqrt(odds * near) / df
-    density = common * math.sqrt(near / df) if x < 1e140 else common / x
-    return (tail if t > 0.0 else 1.0 - tail), density
+    """Return one probability above t, and the density there."""
+    tails, densities = t_tails(spread(t), spread(df))
+    return pick(tails, 0), pick(densities, 0)
 
 
 @routine
 def _polish(x: float, tail: float, df: float) -> float:
     """Newton's method on log tail against log x, which is concave and so converges."""
     for _ in range(100):
-        above, density = t_tail(x, df)
+        if df > _NORMAL_DF:
+            above, density = (
+                0.5 * math.erfc(x / math.sqrt(2.0)),
+                math.exp(-0.5 * x * x) / math.sqrt(2.0 * math.pi),
+            )
+        else:
+            above, density = t_tail(x, df)
         step = math.log(above / tail) * above / (x * density) if density > 0.0 else -0.01
+        if abs(above - tail) < 4e-15 * tail:  # near the median, that is all that a tail can say
+            break
         x *= math.exp(min(step, 50.0))
         if not abs(step) > 1e-7:
             break
@@ -88,9 +108,12 @@ def normal_quantile(tail: float) -> float:
     """Return the point that has probability `tail`, at most ½, above it."""
     if tail >= 0.5:
         return 0.0
-    return _polish(
-        math.sqrt(-0.5 * math.pi * math.log(4.0 * tail * (1.0 - tail)) + 1e-32), tail, math.inf
+    central = (
+        math.log(4.0 * tail * (1.0 - tail))
+        if tail < 0.25
+        else math.log1p(-((1.0 - 2.0 * tail) ** 2))
     )
+    return _polish(math.sqrt(-0.5 * math.pi * central), tail, math.inf)
 
 
 @kernel
@@ -102,16 +125,16 @@ def t_quantile(tail: float, df: float, normal: float) -> float:
     return _polish(math.sqrt(df * math.expm1(min(w, 600.0))), tail, df)
 
 
-@kernel
+@driver
 def critical_values(level: float, df: Vector, out: VectorOut) -> None:
     """Compute the two-sided critical value for each `df`; NaN where there are none."""
     tail = 0.5 * (1.0 - level)
-    normal = normal_quantile(tail)
+    normal, known = normal_quantile(tail), np.zeros((64, 2))  # few distinct df recur many times
     for i in range(df.size):
-        if i and df[i] == df[i - 1]:
-            out[i] = out[i - 1]
-        else:
-            out[i] = t_quantile(tail, df[i], normal) if df[i] > 0.0 else math.nan
+        slot = int(min(df[i], 1e9)) & 63 if df[i] > 0.0 else 0
+        if df[i] > 0.0 and known[slot, 0] != df[i]:
+            known[slot, 0], known[slot, 1] = df[i], t_quantile(tail, df[i], normal)
+        out[i] = known[slot, 1] if df[i] > 0.0 else math.nan
 
 
 @kernel

@@ -2,16 +2,16 @@
 
 import math
 
-from .arrays import AnyMatrix, AnyVector, Matrix, MatrixOut, Vector, VectorOut
+from .arrays import AnyMatrix, AnyVector, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import load_block
-from .compiler import routine
-from .gram import add_cross_products
+from .compiler import kernel, routine
+from .lanes import WIDTH, load_first, store_first
 from .layout import (
-    CENTRED,
     CONSTANT_SPREAD,
     COUNT,
     EPS,
     FIXED,
+    LEAN,
     NOISE,
     NORM,
     OFFSET,
@@ -21,6 +21,7 @@ from .layout import (
     SCALE,
     WEIGHT,
 )
+from .products import add_cross_products
 from .vectors import clear, dot, fill
 
 
@@ -50,7 +51,7 @@ def _set_origin(
     for j in range(columns.shape[1]):
         value = X[heaviest, j] if j < p else Y[heaviest, j - p]
         columns[ORIGIN, j] = value if intercept else 0.0
-        columns[OFFSET, j], columns[SCALE, j], columns[RSS, j] = 0.0, 1.0, 0.0
+        columns[OFFSET, j], columns[SCALE, j] = 0.0, 1.0
     return count
 
 
@@ -81,8 +82,10 @@ def survey(
         for start in range(0, X.shape[0], block.shape[1]):
             load_block(X, Y, root, start, columns, block)
             add_cross_products(block, cross)
-            for j in range(total):
+            for j in range(cross.shape[1] - 1, total):
                 squares[j] += dot(block[1 + j], block[1 + j])
+        for j in range(min(cross.shape[1] - 1, total)):
+            squares[j] = cross[1 + j, 1 + j]
         rescaled = False
         for j in range(total):
             if attempt == 0 and not 1e-200 < squares[j] < 1e200:
@@ -96,29 +99,32 @@ def survey(
 
     weight = cross[0, 0] if count else 1.0
     facts[COUNT], facts[WEIGHT], facts[FIXED] = count, weight, intercept
-    facts[CENTRED] = not intercept
-    root_weight = math.sqrt(weight)
+    root_weight, width, factors = math.sqrt(weight), cross.shape[1], columns[RSS]
+    inverse_root = 1.0 / root_weight
     arithmetic = 8.0 + 2.0 * math.sqrt(p + count / 64)
     for j in range(total):
-        scale, shift = columns[SCALE, j], cross[1 + j, 0] / root_weight
-        if shift * shift > 1e-16 * squares[j]:
-            facts[CENTRED] = 0.0
-        shift *= intercept
+        scale, shift = columns[SCALE, j], cross[1 + j, 0] * inverse_root
+        lean = 0.0 if intercept else shift
+        shift, inverse_scale = shift * intercept, 1.0 / scale
         length = math.sqrt(max(squares[j] - shift * shift, 0.0))
         level = abs(columns[ORIGIN, j] * scale * root_weight + shift)
         level += levels[j] * scale if levels.size else 0.0
         unit = 1.0 / length if length > CONSTANT_SPREAD * level else 0.0
-        columns[OFFSET, j] = shift / root_weight / scale
-        columns[NORM, j] = length / scale if unit else 0.0
+        columns[OFFSET, j] = shift * inverse_root * inverse_scale
+        columns[NORM, j] = length * inverse_scale if unit else 0.0
         columns[SCALE, j] = unit * scale
         columns[NOISE, j] = EPS * (arithmetic + level * unit)
-        squares[j] *= unit * unit
-        cross[1 + j, 0] = shift
-        if j + 1 < cross.shape[1]:
-            cross[0, 1 + j] = unit
-        for i in range(min(j, cross.shape[1] - 1)):
-            centred = cross[1 + j, 1 + i] - shift * cross[1 + i, 0]
-            cross[1 + j, 1 + i] = centred * unit * cross[0, 1 + i]
+        columns[LEAN, j], squares[j] = lean * unit, squares[j] * unit * unit
+        if j + 1 < width:
+            cross[0, 1 + j] = shift
+        factors[j] = unit
+    for j in range(total):
+        shift, unit = cross[1 + j, 0] * inverse_root * intercept, factors[j]
+        for i in range(0, min(j, width - 1), WIDTH):
+            at, left = (1 + j) * width + 1 + i, min(j, width - 1) - i
+            centred = load_first(cross, at, left) - shift * load_first(cross, 1 + i, left)
+            store_first(cross, at, left, centred * (unit * load_first(factors, i, left)))
+    fill(factors, 0.0)
     return True
 
 
@@ -132,11 +138,12 @@ def is_noise(length: float, coefficients: Vector, columns: Matrix) -> bool:
 
 
 @routine
-def settle_rank(rank: int, facts: VectorOut) -> None:
+def settle_rank(rank: int, columns: Matrix, facts: VectorOut) -> None:
     """Store the rank. Data that the user centred have spent a degree of freedom on the mean."""
-    facts[RANK] = rank
-    if facts[CENTRED] and rank + 1 == facts[COUNT]:
-        facts[FIXED] = 1.0
+    facts[RANK], centred = rank, rank + 1 == facts[COUNT]
+    for j in range(columns.shape[1] if centred else 0):
+        centred &= abs(columns[LEAN, j]) < 1e-8
+    facts[FIXED] = 1.0 if centred else facts[FIXED]
 
 
 @routine
@@ -148,3 +155,12 @@ def settle_rss(rss: float, size: float, facts: Vector, columns: MatrixOut, j: in
     columns[NOISE, j] += 16.0 * EPS * size
     saturated = facts[RANK] + facts[FIXED] >= facts[COUNT]
     columns[RSS, j] = 0.0 if saturated or rss <= columns[NOISE, j] ** 2 else rss
+
+
+@kernel
+def settle_merged(columns: CubeOut, facts: MatrixOut, p: int) -> None:
+    """Settle the rank and RSS again, once merged compressions have their true row count."""
+    for d in range(len(facts)):
+        settle_rank(int(facts[d, RANK]), columns[d], facts[d])
+        for j in range(p, columns.shape[2]):
+            settle_rss(columns[d, RSS, j], 0.0, facts[d], columns[d], j)

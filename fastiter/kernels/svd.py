@@ -6,20 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import MatrixOut, VectorOut
-from .compiler import driver, routine
+from .compiler import counting_routine, routine
 from .compression import GRAM_LIMIT
-from .lapack import (
-    GENERAL,
-    NO,
-    SLIM,
-    UPPER,
-    VECTORS,
-    dgesdd,
-    dgesvj,
-    dsyevd,
-    dsyrk,
-    multiply_rows,
-)
+from .lapack import GENERAL, NO, SLIM, UPPER, VECTORS, dgesdd, dgesvj, dsyevd, dsyrk
+from .products import multiply_rows
 from .vectors import fill, set_multiple, transpose
 
 
@@ -34,7 +24,7 @@ class Svd(NamedTuple):
     integers: VectorOut
 
 
-@driver
+@counting_routine
 def allocate_svd(h: int, p: int) -> Svd:
     """Allocate for matrices of one shape. Pages that a route does not use are never touched."""
     work = np.empty(4 * h * h + 72 * h + p + 8)

@@ -1,66 +1,127 @@
-"""Loops over one or two vectors. They compile far faster than array expressions do."""
+"""Loops over one or two vectors, of any length. An output may be one of the inputs."""
 
-from .arrays import Matrix, MatrixOut, Vector, VectorOut
-from .compiler import inline_routine, routine
+import numpy as np
+
+from .arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
+from .compiler import counting_routine, inline_routine, routine
+from .lanes import WIDTH, load, load_down, load_first, spread, store, store_first, total
+
+
+@inline_routine
+def padded(length: int) -> int:
+    """Round a length up to whole lanes."""
+    return (length + WIDTH - 1) & -WIDTH
+
+
+@counting_routine
+def aligned_empty(rows: int, length: int) -> MatrixOut:
+    """Allocate rows of whole lanes that start on a cache line, so that no load straddles two."""
+    size = rows * padded(length)
+    memory = np.empty(size + WIDTH)
+    skip = -(np.int64(memory.ctypes.data) >> 3) & (WIDTH - 1)
+    return memory[skip : skip + size].reshape(rows, padded(length))
 
 
 @inline_routine
 def dot(a: Vector, b: Vector) -> float:
     """Return a′b over the length of a."""
-    total = 0.0
-    for i in range(a.size):
-        total += a[i] * b[i]
-    return total
+    n, i, sums = a.size, 0, spread(0.0)
+    if n >= 4 * WIDTH:  # independent sums hide the adder's latency
+        second = third = fourth = sums
+        while i + 4 * WIDTH <= n:
+            sums += load(a, i) * load(b, i)
+            second += load(a, i + WIDTH) * load(b, i + WIDTH)
+            third += load(a, i + 2 * WIDTH) * load(b, i + 2 * WIDTH)
+            fourth += load(a, i + 3 * WIDTH) * load(b, i + 3 * WIDTH)
+            i += 4 * WIDTH
+        sums = (sums + second) + (third + fourth)
+    while i < n:
+        sums += load_first(a, i, n - i) * load_first(b, i, n - i)
+        i += WIDTH
+    return float(total(sums))
+
+
+@inline_routine
+def subtract_multiple(a: Vector, factor: float, b: Vector, out: VectorOut) -> None:
+    """Set out = a − factor · b over the length of b."""
+    n, i = b.size, 0
+    while i + WIDTH <= n:
+        store(out, i, load(a, i) - factor * load(b, i))
+        i += WIDTH
+    if i < n:
+        store_first(out, i, n - i, load_first(a, i, n - i) - factor * load_first(b, i, n - i))
 
 
 @inline_routine
 def add_multiple(factor: float, a: Vector, out: VectorOut) -> None:
     """Add factor · a to out."""
-    for i in range(a.size):
-        out[i] += factor * a[i]
-
-
-@inline_routine
-def subtract_multiple(a: Vector, factor: float, b: Vector, out: VectorOut) -> None:
-    """Set out = a − factor · b, where out is neither of them."""
-    for i in range(a.size):
-        out[i] = a[i] - factor * b[i]
+    subtract_multiple(out, -factor, a, out)
 
 
 @inline_routine
 def set_multiple(factor: float, a: Vector, out: VectorOut) -> None:
     """Set out = factor · a."""
-    for i in range(a.size):
-        out[i] = factor * a[i]
+    n, i = a.size, 0
+    while i + WIDTH <= n:
+        store(out, i, factor * load(a, i))
+        i += WIDTH
+    if i < n:
+        store_first(out, i, n - i, factor * load_first(a, i, n - i))
 
 
 @inline_routine
 def set_product(a: Vector, b: Vector, out: VectorOut) -> None:
     """Set out = a · b, entry by entry."""
-    for i in range(a.size):
-        out[i] = a[i] * b[i]
+    n, i = a.size, 0
+    while i + WIDTH <= n:
+        store(out, i, load(a, i) * load(b, i))
+        i += WIDTH
+    if i < n:
+        store_first(out, i, n - i, load_first(a, i, n - i) * load_first(b, i, n - i))
 
 
 @inline_routine
 def fill(out: VectorOut, value: float) -> None:
     """Set every entry of out."""
-    for i in range(out.size):
-        out[i] = value
+    n, i = out.size, 0
+    while i + WIDTH <= n:
+        store(out, i, value)
+        i += WIDTH
+    if i < n:
+        store_first(out, i, n - i, value)
 
 
 @routine
 def clear(out: MatrixOut) -> None:
     """Set every entry of a matrix to zero."""
-    for i in range(out.size):
-        out.flat[i] = 0.0
+    for i in range(0, out.size, WIDTH):
+        store_first(out, i, out.size - i, 0.0)
 
 
 @routine
-def transpose(a: Matrix, out: MatrixOut) -> None:
-    """Set out = a′, in strips that stay in the cache."""
-    for start in range(0, a.shape[0], 64):
-        strip = a[start : start + 64]
+def transpose(a: AnyMatrix, out: MatrixOut) -> None:
+    """Set out = a′, leaving any further columns of out as they are."""
+    rows, width, whole = a.shape[0], out.shape[1], a.shape[0] & -WIDTH
+    for start in range(0, whole, 8 * WIDTH):  # a strip of a stays in the cache
         for j in range(a.shape[1]):
-            target = out[j, start:]
-            for i in range(strip.shape[0]):
-                target[i] = strip[i, j]
+            for i in range(start, min(start + 8 * WIDTH, whole), WIDTH):
+                store(out, j * width + i, load_down(a, i, j))
+    for i in range(whole, rows):
+        for j in range(a.shape[1]):
+            out[j, i] = a[i, j]
+
+
+@routine
+def combine_rows(amounts: Vector, rows: Matrix, out: VectorOut) -> None:
+    """Set out = Σ amounts[i] · rows[i]."""
+    n = out.size
+    if n > 4 * WIDTH:  # long rows are read in order
+        fill(out, 0.0)
+        for i in range(amounts.size):
+            add_multiple(amounts[i], rows[i, :n], out)
+        return
+    for j in range(0, n, WIDTH):
+        sums = spread(0.0)
+        for i in range(amounts.size):
+            sums += amounts[i] * load_first(rows, i * rows.shape[1] + j, n - j)
+        store_first(out, j, n - j, sums)

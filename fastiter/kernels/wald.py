@@ -3,27 +3,30 @@
 import math
 
 from .arrays import Vector
-from .compiler import kernel, routine
-from .mata import NEGLIGIBLE_WEIGHT
+from .compiler import inline_routine, kernel
 from .student import normal_quantile, t_quantile
 
 
-@routine
+@inline_routine
 def wald_limits(
-    estimates: Vector, se: Vector, df: Vector, weights: Vector, tail: float, normal: float
+    estimates: Vector,
+    se: Vector,
+    df: Vector,
+    weights: Vector,
+    tail: float,
+    normal: float,
+    critical: Vector,
 ) -> tuple[float, float]:
-    """Return the limits with `tail` beyond each, given the `normal` quantile."""
+    """Return the limits with `tail` beyond each, given the `normal` quantile and any `critical` t."""
     centre, unit = 0.0, 1e-300
     for m in range(weights.size):
-        if weights[m] > NEGLIGIBLE_WEIGHT:
-            centre += weights[m] * estimates[m]
-            unit = max(unit, se[m] + abs(estimates[m]))
-    total, critical, known_df = 0.0, 0.0, math.nan
+        if weights[m] != 0.0:
+            centre, unit = centre + weights[m] * estimates[m], max(unit, se[m] + abs(estimates[m]))
+    total, inverse = 0.0, 1.0 / unit
     for m in range(weights.size):
-        if weights[m] > NEGLIGIBLE_WEIGHT:
-            if df[m] != known_df and se[m] > 0.0:
-                critical, known_df = t_quantile(tail, df[m], normal), df[m]
-            within, between = se[m] * critical / unit, (estimates[m] - centre) * normal / unit
+        if weights[m] != 0.0:
+            t = critical[m] if critical.size else t_quantile(tail, df[m], normal)
+            within, between = se[m] * inverse * t, (estimates[m] - centre) * inverse * normal
             total += weights[m] * (within * within + between * between)
     half = unit * math.sqrt(total)
     return centre - half, centre + half
@@ -47,4 +50,4 @@ def wald_interval(
     lower, upper : float
     """
     tail = 0.5 * (1.0 - level)
-    return wald_limits(estimates, se, df, weights, tail, normal_quantile(tail))
+    return wald_limits(estimates, se, df, weights, tail, normal_quantile(tail), df[:0])

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import (
-    CubeOut,
     IndexMatrix,
     IndexMatrixOut,
     Indices,
@@ -21,11 +20,12 @@ from .arrays import (
     Vector,
     VectorOut,
 )
-from .compiler import driver, inline_routine, routine
+from .compiler import counting_routine, inline_routine, routine
+from .lanes import WIDTH, from_lane, load, load_first, spread, store, total, where
 from .layout import NOISE, NORM, RANK, RSS, TRIANGULAR
 from .subsets import LEVEL, PARENT, TERM
 from .survey import is_noise
-from .vectors import add_multiple, dot, fill, set_multiple, subtract_multiple
+from .vectors import aligned_empty, clear, dot, fill, set_multiple
 
 # tree; each term's first column; factor, columns and facts of one design
 Design = tuple[IndexMatrix, Indices, Matrix, Matrix, Vector]
@@ -51,34 +51,36 @@ class Walk(NamedTuple):
     stack: IndexMatrixOut
     levels: IndexMatrixOut
     state: IndicesOut
-    partial: CubeOut
+    partial: MatrixOut
     stamps: IndexMatrixOut
     spare: MatrixOut
 
 
-@driver
+@counting_routine
 def allocate_walk(depth: int, height: int, h: int, p: int) -> Walk:
     """Allocate for a tree of `depth` levels whose nodes have at most `height` columns."""
     room = min(height, h) + 1
     cached = room if room * p * h <= _CACHE_ENTRIES else 0
     walk = Walk(
-        np.empty((room, h)),
-        np.empty((p, room)),
+        aligned_empty(room, h),
+        aligned_empty(p, room),
         np.empty(room),
         np.empty((2, room + 1), np.int64),
         np.empty((3, depth + 1), np.int64),
         np.empty(3, np.int64),
-        np.empty((p, cached, h)),
+        aligned_empty(max(p * cached, 1), h),
         np.empty((p, cached), np.int64),
-        np.empty((2, p + 1)),
+        aligned_empty(2, p + 1),
     )
     for i in range(walk.stamps.size):
         walk.stamps.flat[i] = 0
+    clear(walk.overlaps)
+    clear(walk.spare)
     walk.state[_SERIAL] = 0
     return walk
 
 
-@routine
+@inline_routine
 def restart(walk: Walk) -> None:
     """Go to the empty model of a new design."""
     walk.state[_LEVEL], walk.state[_ALIGNED] = 0, 0
@@ -90,23 +92,50 @@ def restart(walk: Walk) -> None:
 
 @inline_routine
 def add_coefficients(walk: Walk, height: int, amounts: VectorOut, beta: VectorOut) -> None:
-    """Add the coefficients of Σ amounts[i] · basis[i] to beta, overwriting `amounts`."""
+    """Add the coefficients of Σ amounts[i] · basis[i] to beta, overwriting the padded `amounts`."""
+    width = walk.overlaps.shape[1]
     for i in range(height - 1, -1, -1):
         j = walk.stack[COLUMN, i]
         coefficient = amounts[i] * walk.reciprocals[i]
         beta[j] += coefficient
-        for below in range(i):
-            amounts[below] -= coefficient * walk.overlaps[j, below]
+        for below in range(0, i, WIDTH):
+            store(
+                amounts,
+                below,
+                load(amounts, below) - coefficient * load(walk.overlaps, j * width + below),
+            )
+
+
+@inline_routine
+def _remove(direction: Vector, vector: Vector, out: VectorOut) -> tuple[float, float]:
+    """Take a unit direction out of a vector; return the amount, and the square of what is left."""
+    sums = spread(0.0)
+    for i in range(0, out.size, WIDTH):
+        sums += load(direction, i) * load(vector, i)
+    amount, sums = total(sums), spread(0.0)
+    for i in range(0, out.size, WIDTH):
+        rest = load(vector, i) - amount * load(direction, i)
+        store(out, i, rest)
+        sums += rest * rest
+    return amount, total(sums)
 
 
 @routine
 def _is_dependent(walk: Walk, j: int, height: int, length: float, columns: Matrix) -> bool:
-    amounts, combination = walk.spare[0], walk.spare[1, :-1]
+    amounts, combination = walk.spare[0], walk.spare[1, : len(walk.overlaps)]
     fill(combination, 0.0)
     combination[j] = 1.0
     set_multiple(-1.0, walk.overlaps[j, :height], amounts)
     add_coefficients(walk, height, amounts, combination)
     return is_noise(0.25 * length, combination, columns)
+
+
+@routine
+def _load_column(factor: Matrix, j: int, out: VectorOut) -> float:
+    fill(out, 0.0)
+    for i in range(len(factor)):
+        out[i] = factor[i, j]
+    return dot(out, out)
 
 
 @inline_routine
@@ -118,40 +147,40 @@ def _push(design: Design, walk: Walk, j: int, height: int) -> bool:
         return False
     new, aligned = basis[height], min(state[_ALIGNED], height)
     if facts[TRIANGULAR] and aligned == height == j:
-        for i in range(j + 1):
+        for i in range(j):
             overlaps[j, i] = factor[i, j]
-        fill(new, 0.0)
-        new[j], reciprocals[j], aligned = 1.0, 1.0 / factor[j, j], j + 1
+        for i in range(0, new.size, WIDTH):
+            store(new, i, where(from_lane(j - i), where(from_lane(j + 1 - i), 0.0, 1.0), 0.0))
+        reciprocals[j], aligned = 1.0 / factor[j, j], j + 1
     else:
-        done = height if stamps.size else -1
+        # With no cache, every column shares one row, which never counts as up to date.
+        row, keep = (j * stamps.shape[1], 1) if stamps.size else (0, 0)
+        done, square = height - 1 if keep else -1, 1.0
         while done >= 0 and stamps[j, done] != stack[SERIAL, done]:
             done -= 1
-        rest = partial[j, max(done, 0)] if stamps.size else new
         if done < 0:
-            for i in range(rest.size):
-                rest[i] = factor[i, j]
-            done = 0
-            if stamps.size:
+            done, square = 0, _load_column(factor, j, partial[row])
+            if keep:
                 stamps[j, 0] = stack[SERIAL, 0]
         for i in range(done, height):
-            overlaps[j, i] = overlap = dot(basis[i], rest)
-            if stamps.size:
-                subtract_multiple(rest, overlap, basis[i], partial[j, i + 1])
-                rest, stamps[j, i + 1] = partial[j, i + 1], stack[SERIAL, i + 1]
-            else:
-                add_multiple(-overlap, basis[i], rest)
-        length = math.sqrt(dot(rest, rest))
+            overlaps[j, i], square = _remove(
+                basis[i], partial[row + keep * i], partial[row + keep * (i + 1)]
+            )
+            if keep:
+                stamps[j, i + 1] = stack[SERIAL, i + 1]
+        rest, length = partial[row + keep * height], math.sqrt(square)
         doubtful = length < 0.1 and not facts[TRIANGULAR]
         if doubtful and _is_dependent(walk, j, height, length, columns):
             return False
         reciprocals[height] = 1.0 / length
-        set_multiple(reciprocals[height], rest, new)
+        for i in range(0, new.size, WIDTH):
+            store(new, i, load(rest, i) * (1.0 / length))
     state[_ALIGNED], state[_SERIAL] = aligned, state[_SERIAL] + 1
     stack[COLUMN, height], stack[SERIAL, height + 1] = j, state[_SERIAL]
     return True
 
 
-@routine
+@inline_routine
 def reach(design: Design, walk: Walk, node: int) -> tuple[int, int]:
     """Bring the stack to a node; return the height below which it is unchanged, and its height."""
     tree, term_starts, levels = design[0], design[1], walk.levels
@@ -173,16 +202,27 @@ def reach(design: Design, walk: Walk, node: int) -> tuple[int, int]:
 
 
 @inline_routine
-def project(walk: Walk, kept: int, height: int, rests: MatrixOut, amounts: VectorOut) -> None:
-    """Update the parts rests[i] of the vector rests[0] that the first i of the stack leave."""
-    for i in range(kept, height):
-        amounts[i] = dot(walk.basis[i], rests[i])
-        subtract_multiple(rests[i], amounts[i], walk.basis[i], rests[i + 1])
+def start_trail(vector: Vector, rests: MatrixOut, squares: VectorOut) -> None:
+    """Begin to project a vector: the empty model leaves all of it."""
+    sums = spread(0.0)
+    for i in range(0, vector.size, WIDTH):
+        values = load_first(vector, i, vector.size - i)
+        store(rests, i, values)
+        sums += values * values
+    squares[0] = total(sums)
 
 
 @inline_routine
-def candidate_rss(rest: Vector, columns: Matrix, j: int) -> float:
-    """Return the RSS of a candidate that leaves `rest` of response column j; 0 if it is exact."""
-    extra = dot(rest, rest)
-    exact = columns[RSS, j] == 0.0 and extra <= (4.0 * columns[NOISE, j]) ** 2
-    return 0.0 if exact else float(columns[RSS, j] + extra)
+def project(
+    walk: Walk, kept: int, height: int, rests: MatrixOut, squares: VectorOut, amounts: VectorOut
+) -> None:
+    """Update what the first i of the stack leave of a vector, rests[i], and its squared length."""
+    for i in range(kept, height):
+        amounts[i], squares[i + 1] = _remove(walk.basis[i], rests[i], rests[i + 1])
+
+
+@inline_routine
+def candidate_rss(square: float, columns: Matrix, j: int) -> float:
+    """Return the RSS of a candidate that leaves `square` of response column j; 0 if it is exact."""
+    exact = columns[RSS, j] == 0.0 and square <= (4.0 * columns[NOISE, j]) ** 2
+    return 0.0 if exact else float(columns[RSS, j] + square)

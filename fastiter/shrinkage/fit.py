@@ -24,11 +24,16 @@ class FilterFit(CompressedFit):
         return self._outcome[:, FIT_RSS], self._outcome[:, EDF]
 
     def _covariance(self, whole: bool) -> tuple[Floats, Floats]:
-        data, directions, _, omega = self._basis
+        variance = self._data.unit_variance(self._given_sigma2)
+        return self._filter_covariance(variance, self._basis.omega, whole)
+
+    def _filter_covariance(
+        self, variance: Floats, omega: Floats | None, whole: bool
+    ) -> tuple[Floats, Floats]:
+        data, directions = self._data, self._basis.directions
         (count, n), h = self._params.shape, directions.shape[1]
-        variance = data.unit_variance(self._given_sigma2)
         se, cov = np.empty((count, n)), np.empty((count, n, n) if whole else (0, 0, 0))
-        if h < n - 1 and not data.df.any() and self._given_sigma2 is None:
+        if h < n - 1 and np.isnan(variance).all():
             se[...], cov[...] = np.nan, np.nan  # spares wide data a copy of their size
             return se, cov
         in_blocks(

@@ -9,7 +9,7 @@ from ..data.reading import compressed, need_rows, read
 from ..data.rows import Rows
 from ..inference.contrasts import Basis
 from ..inference.exact import Smoothers
-from ..inference.sandwich import is_robust, sandwich
+from ..inference.sandwich import fail_without_hc3, is_robust, with_hc3
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import TUNING
 from ..results.compressed import InferentialFit
@@ -180,16 +180,15 @@ def iterate(
         (solve_by_doubling if solver == "doubling" else solve_by_richardson)(
             family, outcome, params
         )
-    omega = (
-        sandwich(found, rows, spectrum.directions, spectrum.basis, spectrum.z, True, workers)
-        if robust
-        else None
-    )
+    basis = Basis(found, spectrum.directions, spectrum.z, None)
+    if robust:
+        basis = with_hc3(basis, rows, spectrum.basis, workers)
+        fail_without_hc3(basis, params)
     if schema.layout != "single":
         warn_of_failures(
-            params, "alpha too large for a design, or no residual degrees of freedom for the rule"
+            params,
+            "alpha too large for a design, a row of leverage 1 under hc3, or no residual degrees of freedom for the rule",
         )
-    basis = Basis(found, spectrum.directions, spectrum.z, omega)
     return IterationFit(
         schema,
         params,

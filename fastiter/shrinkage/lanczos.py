@@ -45,7 +45,8 @@ class Ritz:
 class Lanczos:
     """An orthonormal Krylov basis that grows on demand."""
 
-    def __init__(self, columns: WorkingColumns, start: Floats) -> None:
+    def __init__(self, columns: WorkingColumns, start: Floats, solving: bool = True) -> None:
+        self._solving = solving
         self._columns, self._length = columns, float(np.linalg.norm(start))
         self._limit = min(MAX_STEPS, _MAX_BYTES // (8 * start.size))
         # Only the rows that are filled take up memory.
@@ -75,8 +76,11 @@ class Lanczos:
         new /= beside or 1.0
         self._diagonal.append(diagonal)
         self._beside.append(beside)
-        self._pivot = diagonal - before**2 / self._pivot
-        self._residual *= beside / self._pivot if self._pivot > 0 else 0.0
+        if self._solving:
+            self._pivot = diagonal - before**2 / self._pivot
+            self._residual *= beside / self._pivot if self._pivot > 0 else 0.0
+        elif beside <= 1e-14 * max(self._diagonal):
+            self._residual = 0.0
 
     def _extend(self) -> Ritz:
         if len(self._diagonal) >= self._limit:
@@ -121,4 +125,4 @@ class Lanczos:
 def largest_eigenvalue(columns: WorkingColumns) -> float:
     """Return λ₁ of W′W, from a fixed start that no structure in the data is orthogonal to."""
     start = columns.moment(np.random.default_rng(0).standard_normal(columns.shape[0]))
-    return Lanczos(columns, start).largest_eigenvalue()
+    return Lanczos(columns, start, solving=False).largest_eigenvalue()

@@ -4,38 +4,51 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 
-from ..data.compressed import Compressed, compress_rows
+from ..data.compressed import compress_rows
 from ..data.numbers import as_finite, as_floats
 from ..data.reading import read_design
 from ..kernels import schulz
 from ..kernels.arrays import Floats
-from ..kernels.layout import RANK, SCALE
+from ..kernels.layout import NORM, RANK, SCALE
 from ..support import options
-from .spectrum import Spectrum, check_alpha, iteration_shares, spectrum_of, steps_for
+from .spectrum import check_alpha, iteration_shares, spectrum_of, steps_for
+
+# Up to this condition number, X R⁻¹ is orthonormal enough to stand for Q.
+_MILD = 2e3
 
 
-def _decompose(X: Any, alpha: object) -> tuple[Floats, bool, Compressed, Spectrum, float]:
-    """Return X, transposed if it is wide; whether it is; its compression, spectrum and αλ₁."""
-    checked, rows = check_alpha(alpha), read_design(X, False)
-    if rows.sparse:
-        raise TypeError("X must be dense: its iteration matrix is dense and of the same size")
-    matrix = as_floats(rows.X[0], "X")
-    wide = matrix.shape[0] < matrix.shape[1]
-    if wide:  # the matrix of X′ is the transpose of that of X
-        as_finite(matrix, "X")
-        matrix, rows = matrix.T, read_design(matrix.T, False)
-    data = compress_rows(rows, -1)
-    spectrum = spectrum_of(data, False, -1)
-    return matrix, wide, data, spectrum, steps_for(checked, spectrum.top, None, True).item()
+class _Factored:
+    """X = QR, or X′ = QR if X is wide: the iteration matrix of X′ is the transpose of that of X."""
 
+    def __init__(self, X: Any, alpha: object) -> None:
+        self._alpha, rows = check_alpha(alpha), read_design(X, False)
+        if rows.sparse:
+            raise TypeError("X must be dense: its iteration matrix is dense and of the same size")
+        self._rows = as_floats(rows.X[0], "X")
+        self._wide = self._rows.shape[0] < self._rows.shape[1]
+        if self._wide:
+            self._rows = as_finite(self._rows, "X").T
+            rows = read_design(self._rows, False)
+        self.data = compress_rows(rows, -1)
+        if (
+            self.data.basis.size
+            or self.data.deficient[0]
+            or np.linalg.norm(self.data.inverse) > _MILD
+        ):
+            self._rows, triangle = scipy.linalg.qr(self._rows, mode="economic")
+            self.data = compress_rows(read_design(triangle, False), -1)
+        self.scale = self.data.columns[0, SCALE, :-1]
 
-def _expand(
-    small: Floats, directions: Floats, matrix: Floats, wide: bool, data: Compressed
-) -> Floats:
-    """Return small · U′, where U is the basis that `directions` makes from the rows."""
-    weights = small @ (directions * data.columns[0, SCALE, :-1])
-    return matrix @ weights.T if wide else weights @ matrix.T
+    def step(self, top: Floats) -> float:
+        """Return αλ₁."""
+        return float(steps_for(self._alpha, top, None, True).item())
+
+    def expand(self, small: Floats, directions: Floats, basis: Floats) -> Floats:
+        """Return small · U′ for a basis U: one that is known, or made by `directions` from X."""
+        weights = small @ (basis[0] if basis.size else directions[0] * self.scale)
+        return self._rows @ weights.T if self._wide else weights @ self._rows.T
 
 
 def iteration_matrix(X: Any, n: float, *, alpha: float | None = None) -> Floats:
@@ -55,10 +68,11 @@ def iteration_matrix(X: Any, n: float, *, alpha: float | None = None) -> Floats:
     ndarray of shape (p, T)
     """
     m = float(options.whole("n", n) + 1)
-    matrix, wide, data, spectrum, step = _decompose(X, alpha)
-    fitted = iteration_shares(step * spectrum.ratios, np.array([m]))[0, 0, 0]
-    small = (spectrum.directions[0] * data.columns[0, SCALE, :-1]).T * fitted
-    return _expand(small, spectrum.directions[0], matrix, wide, data)
+    factored = _Factored(X, alpha)
+    spectrum = spectrum_of(factored.data, False, -1)
+    fitted = iteration_shares(factored.step(spectrum.top) * spectrum.ratios, np.array([m]))[0, 0, 0]
+    small = (spectrum.directions[0] * factored.scale).T * fitted
+    return factored.expand(small, spectrum.directions, spectrum.basis)
 
 
 def doubling(X: Any, steps: int | None = None, *, alpha: float | None = None) -> Floats:
@@ -81,16 +95,13 @@ def doubling(X: Any, steps: int | None = None, *, alpha: float | None = None) ->
     ndarray of shape (p, T)
     """
     n = math.inf if steps is None else 2.0 ** min(options.whole("steps", steps), 1000) - 1
-    matrix, wide, data, spectrum, step = _decompose(X, alpha)
-    p = matrix.shape[1]
-    small, rank = np.empty((p, p)), int(data.facts[0, RANK])
+    factored = _Factored(X, alpha)
+    data, norms = factored.data, factored.data.columns[0, NORM, :-1]
+    p, unit = norms.size, norms.max() or 1.0
+    R, small = data.factor[0] * (norms / unit), np.empty((p, p))
+    top = np.linalg.eigvalsh(R.T @ R)[-1:]
+    step = factored.step(top * unit**2) / (top[0] or 1.0)
     schulz.doubling(
-        data.factor[0] * spectrum.widths,
-        step,
-        n,
-        rank,
-        small,
-        np.empty((2, p, p)),
-        np.empty((p, p)),
+        R, step, n, int(data.facts[0, RANK]), small, np.empty((2, p, p)), np.empty((p, p))
     )
-    return _expand(small / (math.sqrt(spectrum.top[0]) or 1.0), data.inverse[0], matrix, wide, data)
+    return factored.expand(small / unit, data.inverse, data.basis)

@@ -9,13 +9,15 @@ from ..data.compressed import Compressed
 from ..data.reading import compressed, read
 from ..data.rows import Rows
 from ..inference.contrasts import Basis, estimable_parameters
-from ..inference.exact import t_limits
-from ..inference.sandwich import is_robust, sandwich
+from ..inference.exact import rounding_level, t_limits
+from ..inference.sandwich import fail_without_hc3, is_robust, with_hc3
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import fit_least_squares
+from ..kernels.layout import RSS
 from ..kernels.refinement import correct_solutions, measure_gradients, start_solutions
 from ..kernels.student import two_sided_pvalues
 from ..results.compressed import InferentialFit, Limits
+from ..results.fit import warn_of_failures
 from ..support import options
 from ..support.workers import check_workers, in_blocks, run
 from .fit import FilterFit
@@ -52,7 +54,11 @@ class OLSFit(FilterFit, InferentialFit):
         out = np.empty((3, *self._params.shape))
         if level:
             out[:2] = t_limits(self._params, self._se, self._data.df, level)
-        two_sided_pvalues(self._params, self._se, self._data.df, out[2])
+        estimates, exact = self._params, self._data.response(RSS) == 0
+        if exact.any():  # there, an estimate at rounding level is 0
+            noise, _ = self._filter_covariance(rounding_level(self._data) ** 2, None, False)
+            estimates = np.where(exact[:, None] & (np.abs(estimates) <= noise), 0.0, estimates)
+        two_sided_pvalues(estimates, self._se, self._data.df, out[2])
         return out
 
 
@@ -147,11 +153,9 @@ def ols(
         condition > _ILL or (count == 1 and rows.Y.size * schema.p <= _SMALL)
     ):
         _refine(rows, found, params, 1 + (condition > 1e5) + 2 * (condition > 1e8), workers)
-    omega = (
-        sandwich(found, rows, found.inverse, found.basis, found.z, True, workers)
-        if robust
-        else None
-    )
-    return OLSFit(
-        schema, params, Basis(found, found.inverse, found.z, omega), None, workers, fitted, outcome
-    )
+    basis = Basis(found, found.inverse, found.z, None)
+    if robust:
+        basis = with_hc3(basis, rows, found.basis, workers)
+        fail_without_hc3(basis, params)
+        warn_of_failures(params, "a row of leverage 1 under hc3")
+    return OLSFit(schema, params, basis, None, workers, fitted, outcome)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.reading import compressed, read
 from ..inference.contrasts import Basis
-from ..inference.sandwich import is_robust, sandwich
+from ..inference.sandwich import fail_without_hc3, is_robust, with_hc3
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import TUNING
 from ..kernels.filters import RIDGE_STEP
@@ -100,14 +100,14 @@ def ridge(
         with np.errstate(over="ignore"):
             m = found.spread(spectrum.top) / RIDGE_STEP / given if given else math.inf
         params, fitted, outcome, _ = fit_at(family, m)
-    omega = (
-        sandwich(found, rows, spectrum.directions, spectrum.basis, spectrum.z, True, workers)
-        if robust
-        else None
-    )
+    basis = Basis(found, spectrum.directions, spectrum.z, None)
+    if robust:
+        basis = with_hc3(basis, rows, spectrum.basis, workers)
+        fail_without_hc3(basis, params)
     if found.schema.layout != "single":
-        warn_of_failures(params, "no residual degrees of freedom for the rule")
-    basis = Basis(found, spectrum.directions, spectrum.z, omega)
+        warn_of_failures(
+            params, "a row of leverage 1 under hc3, or no residual degrees of freedom for the rule"
+        )
     return RidgeFit(
         found.schema, params, basis, None, workers, fitted, outcome, rule, spectrum.top, given
     )

@@ -67,8 +67,8 @@ def steps_for(alpha: float | None, top: Floats, monotone: str | None, single: bo
     """
     if alpha is None:
         return _DEFAULT_STEPS
-    steps: Floats = alpha * top
-    limit = 1 + STEP_SLACK if monotone else 2.0
+    steps: Floats = np.array([alpha * top.item()]) if single else alpha * np.minimum(top, 4 / alpha)
+    limit = 1 + STEP_SLACK if monotone else 2 - 1e-12
     if single:
         if steps.item() < limit:
             return steps

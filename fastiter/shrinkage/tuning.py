@@ -41,7 +41,7 @@ class Family(NamedTuple):
     def grid_length(self) -> int:
         """Return the length of the longest grid that any design searches."""
         step = self.steps.item() if self.steps.size == 1 else np.fmin.reduce(self.steps)
-        return grid_length(step * self.spectrum.smallest, self.ridge)
+        return grid_length(min(step * self.spectrum.smallest, 2 - step), self.ridge)
 
 
 class Tuned(NamedTuple):

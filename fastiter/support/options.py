@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 import numpy as np
 
@@ -76,6 +77,14 @@ def whole(name: str, value: object, least: int = 0, most: float = 1e300) -> int:
         return int(value) if isinstance(value, int | np.integer) else int(number)
     limit = f"{most:,.0f}" if most < 1e10 else f"{most:g}"
     raise refuse(name, value, f"a whole number from {least} to {limit}")
+
+
+def generator(rng: Any) -> np.random.Generator:
+    """Return the generator for a seed, or the one given."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise refuse("rng", rng, "a whole number, 0 or more, or a numpy.random.Generator") from None
 
 
 def listing(names: Collection[str], most: int = 12) -> str:

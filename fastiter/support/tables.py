@@ -3,7 +3,7 @@
 import html
 import math
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -141,8 +141,8 @@ class Tabular:
         return self._table()._repr_html_()
 
 
-def free_name(name: str, taken: Mapping[str, object]) -> str:
-    """Return a user's name for a column, marked if one of ours has it already."""
+def free_name(name: str, taken: Container[str]) -> str:
+    """Return a name, marked if it is taken already."""
     while name in taken:
         name += "_"
     return name

@@ -4,12 +4,12 @@ Blocks depend on the size of the job alone, so the number of threads never chang
 blocks Python sees Ctrl-C.
 """
 
+import contextlib
 import functools
-import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from numba import config
 from threadpoolctl import ThreadpoolController
@@ -23,35 +23,27 @@ Result = TypeVar("Result")
 BLOCK_COST = 2e6
 
 
-class _SerialBlas:
-    """Holds BLAS to one thread while any of our jobs runs; the setting is the whole process's."""
+_BLAS_SETTING = threading.Lock()
+_blas = functools.cache(ThreadpoolController)
+
+
+class _SerialBlas(threading.local):
+    """Holds BLAS to one thread. The setting is the whole process's, so one job at a time owns it."""
 
     def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-
-    @functools.cached_property
-    def _controller(self) -> Any:
-        return ThreadpoolController()
+        self._exits: list[contextlib.ExitStack] = []
 
     def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit = self._controller.limit(limits=1, user_api="blas")
-            self._users += 1
+        self._exits.append(exits := contextlib.ExitStack())
+        if _BLAS_SETTING.acquire(blocking=False):
+            exits.callback(_BLAS_SETTING.release)
+            exits.enter_context(_blas().limit(limits=1, user_api="blas"))
 
     def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
+        self._exits.pop().close()
 
 
 serial_blas = _SerialBlas()
-if hasattr(os, "register_at_fork"):  # a child must not inherit a lock that another thread held
-    os.register_at_fork(after_in_child=serial_blas.reset)
 
 
 def check_workers(workers: object) -> int:

@@ -1,0 +1,73 @@
+"""Weights, stored by the candidates that have some."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.arrays import Floats, Ints
+from ..kernels.weights import pack_weights
+
+
+class Projection(NamedTuple):
+    """Every candidate's fit for some replications; what was not asked for is empty."""
+
+    residuals: Floats  # (replications, M, h): what it leaves of z
+    rss: Floats  # (replications, M), for the unit response
+    k: Floats  # (1 or replications, M)
+    priced: Floats  # k, with NaN for candidates that cannot have weight
+
+
+NO_FITS = Projection(np.empty((0, 0, 0)), *np.empty((3, 0, 0)))
+
+
+class Support(NamedTuple):
+    """Replication r owns entries starts[r] to starts[r + 1] of `candidates` and `weights`.
+
+    If the residuals were at hand, leftovers[r] holds their weighted sum and then that of k.
+    """
+
+    starts: Ints
+    candidates: Ints
+    weights: Floats
+    leftovers: Floats
+
+    @classmethod
+    def of(cls, weights: Floats, fits: Projection = NO_FITS) -> "Support":
+        """Pack weights of shape (R, M); a row of NaN becomes empty."""
+        count, size = len(weights), weights.size
+        starts, candidates, packed = (
+            np.empty(count + 1, np.int64),
+            np.empty(size, np.int64),
+            np.empty(size),
+        )
+        leftovers = np.empty((count, fits.residuals.shape[2] + 1 if fits.residuals.size else 0))
+        used = pack_weights(weights, fits.residuals, fits.k, starts, candidates, packed, leftovers)
+        if used < size:
+            candidates, packed = candidates[:used].copy(), packed[:used].copy()
+        return cls(starts, candidates, packed, leftovers)
+
+    @classmethod
+    def join(cls, parts: "list[Support]") -> "Support":
+        """Put the replications of several end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        ends = np.cumsum([0] + [part.starts[-1] for part in parts])
+        starts = [part.starts[1:] + end for part, end in zip(parts, ends, strict=False)]
+        rest = (np.concatenate([part[i] for part in parts]) for i in (1, 2, 3))
+        return cls(np.concatenate([ends[:1], *starts]), *rest)
+
+    def span(self, first: int, last: int) -> "Support":
+        """Return some of the replications."""
+        if last - first + 1 == self.starts.size:
+            return self
+        own = slice(self.starts[first], self.starts[last])
+        starts = self.starts[first : last + 1] - own.start
+        return Support(starts, self.candidates[own], self.weights[own], self.leftovers[first:last])
+
+    def dense(self, count: int) -> Floats:
+        """Unpack to (R, count), with NaN for a replication that has no weights."""
+        sizes = self.starts[1:] - self.starts[:-1]
+        weights = np.zeros((sizes.size, count))
+        weights[np.repeat(np.arange(sizes.size), sizes), self.candidates] = self.weights
+        weights[sizes == 0] = np.nan
+        return weights

@@ -1,0 +1,70 @@
+"""The exponential, the logarithm and the scaled error function of eight numbers at once."""
+
+import math
+
+import numpy as np
+
+from .arrays import Vector
+from .compiler import inline_routine
+from .lanes import Lanes, binary_exponent, nearest, power_of_two, spread, where
+
+# log 2 in two parts, the first so short that its whole multiples are exact.
+_LOG2_HIGH = round(math.log(2.0) * 2**32) / 2**32
+_LOG2_LOW = -4.2009150726810846e-11
+
+_EXP = np.array([1.0 / math.factorial(n) for n in range(16)])
+_ATANH = np.array([2.0 / (2 * n + 1) for n in range(12)])
+# The Chebyshev interpolant of (1 + 2y) exp(y²) erfc(y) in (y − 4) / (y + 4), for y up to 28.
+_ERFCX = np.array([
+    1.232995118625554, -0.13962111684055264, 0.015379652102157753, 0.06809705425396348,
+    -0.1010390660157444, 0.0937328350162133, -0.06633036616659527, 0.037167515306728995,
+    -0.016197730957530434, 0.005031971812692033, -0.0007577888475658092, -0.0001992660120786026,
+    0.00015066904806203678, -2.4369087956208506e-05, -1.131070798442193e-05, 5.648971226100676e-06,
+    3.9323812800375016e-07, -7.522775265489131e-07, 1.2913501433069295e-08, 6.208927594930868e-08,
+])  # fmt: skip
+
+
+@inline_routine
+def _polynomial(coefficients: Vector, x: Lanes) -> Lanes:
+    """Horner's rule on four terms at a time, which shortens the chain of dependent steps."""
+    square, value = x * x, spread(0.0)
+    for i in range(coefficients.size - 4, -1, -4):
+        low = coefficients[i] + coefficients[i + 1] * x
+        value = (low + (coefficients[i + 2] + coefficients[i + 3] * x) * square) + value * (
+            square * square
+        )
+    return value
+
+
+@inline_routine
+def exp(x: Lanes) -> Lanes:
+    """Return eˣ for x below 709; it is 0 where it would be subnormal."""
+    k = nearest(x * (1.0 / math.log(2.0)))
+    value = _polynomial(_EXP, (x - k * _LOG2_HIGH) - k * _LOG2_LOW) * power_of_two(k)
+    return where(x < -708.0, 0.0, value)
+
+
+@inline_routine
+def _log(x: Lanes, less_one: Lanes) -> Lanes:
+    k = binary_exponent(x * math.sqrt(2.0))
+    near = where(k == 0.0, less_one, x * power_of_two(-k) - 1.0)
+    s = near / (2.0 + near)
+    return s * _polynomial(_ATANH, s * s) + k * math.log(2.0)
+
+
+@inline_routine
+def log(x: Lanes) -> Lanes:
+    """Return log x for x from 1e-300 to 1e300."""
+    return _log(x, x - 1.0)
+
+
+@inline_routine
+def log1p(x: Lanes) -> Lanes:
+    """Return log(1 + x) for x above −1 and up to 1e300."""
+    return _log(1.0 + x, x)
+
+
+@inline_routine
+def erfcx(y: Lanes) -> Lanes:
+    """Return exp(y²) erfc(y) for y from 0 to 28; beyond, where erfc is 0, it is rough."""
+    return _polynomial(_ERFCX, (y - 4.0) / (y + 4.0)) * (1.0 / (1.0 + 2.0 * y))

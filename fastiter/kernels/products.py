@@ -1,0 +1,157 @@
+"""Matrix products. Small ones stay in registers; BLAS, which first repacks them, takes the large."""
+
+from .arrays import Matrix, MatrixOut
+from .compiler import inline_routine, routine
+from .lanes import (
+    WHOLE_REGISTERS,
+    WIDTH,
+    Lanes,
+    entry,
+    load,
+    load_first,
+    spread,
+    store,
+    store_first,
+    total,
+)
+from .lapack import NO, TRANSPOSE, UPPER, dgemm, dsyrk
+
+# The longest sides for which our tiles, which count on the cache to hold their inputs, win.
+_TILED = 256 if WHOLE_REGISTERS else 16
+
+
+@routine
+def _multiply_tiles(
+    a: Matrix, down: int, across: int, rows: int, inner: int, b: Matrix, out: MatrixOut
+) -> None:
+    """Set out = A b, where entry (i, k) of A is a.flat[i · down + k · across]."""
+    width, stride, j = b.shape[1], out.shape[1], 0
+    while j < width:
+        wide = WHOLE_REGISTERS and j + 4 * WIDTH <= width
+        for i in range(0, rows, 4):
+            # Rows past the end repeat the last, which is cheaper than a test in the loop.
+            i1, i2, i3 = min(i + 1, rows - 1), min(i + 2, rows - 1), min(i + 3, rows - 1)
+            s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = spread(0.0)
+            s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = spread(0.0)
+            for k in range(inner):
+                at, start = k * width + j, k * across
+                a0, a1 = entry(a, start + i * down), entry(a, start + i1 * down)
+                a2, a3 = entry(a, start + i2 * down), entry(a, start + i3 * down)
+                b0 = load_first(b, at, width - j)
+                s00, s10, s20, s30 = s00 + a0 * b0, s10 + a1 * b0, s20 + a2 * b0, s30 + a3 * b0
+                if wide:
+                    b1, b2, b3 = (
+                        load(b, at + WIDTH),
+                        load(b, at + 2 * WIDTH),
+                        load(b, at + 3 * WIDTH),
+                    )
+                    s01, s11, s21, s31 = s01 + a0 * b1, s11 + a1 * b1, s21 + a2 * b1, s31 + a3 * b1
+                    s02, s12, s22, s32 = s02 + a0 * b2, s12 + a1 * b2, s22 + a2 * b2, s32 + a3 * b2
+                    s03, s13, s23, s33 = s03 + a0 * b3, s13 + a1 * b3, s23 + a2 * b3, s33 + a3 * b3
+            _store_row(out, i * stride + j, width - j, wide, s00, s01, s02, s03)
+            _store_row(out, i1 * stride + j, width - j, wide, s10, s11, s12, s13)
+            _store_row(out, i2 * stride + j, width - j, wide, s20, s21, s22, s23)
+            _store_row(out, i3 * stride + j, width - j, wide, s30, s31, s32, s33)
+        j += 4 * WIDTH if wide else WIDTH
+
+
+@inline_routine
+def _store_row(
+    out: MatrixOut, at: int, count: int, wide: bool, a: Lanes, b: Lanes, c: Lanes, d: Lanes
+) -> None:
+    store_first(out, at, count, a)
+    if wide:
+        store(out, at + WIDTH, b)
+        store(out, at + 2 * WIDTH, c)
+        store(out, at + 3 * WIDTH, d)
+
+
+@routine
+def multiply(a: Matrix, b: Matrix, out: MatrixOut) -> None:
+    """Set out = a b."""
+    rows, inner, width = a.shape[0], a.shape[1], b.shape[1]
+    if max(rows, inner) <= _TILED:
+        _multiply_tiles(a, inner, 1, rows, inner, b, out)
+    else:
+        dgemm(NO, NO, width, rows, inner, 1.0, b, width, a, inner, 0.0, out, out.shape[1])
+
+
+@routine
+def multiply_columns(a: Matrix, b: Matrix, out: MatrixOut) -> None:
+    """Set out = a′ b."""
+    inner, rows, width = a.shape[0], a.shape[1], b.shape[1]
+    if max(rows, inner) <= _TILED:
+        _multiply_tiles(a, 1, rows, rows, inner, b, out)
+    else:
+        dgemm(NO, TRANSPOSE, width, rows, inner, 1.0, b, width, a, rows, 0.0, out, out.shape[1])
+
+
+@routine
+def multiply_rows(a: Matrix, b: Matrix, out: MatrixOut) -> None:
+    """Set out = a b′, ignoring any columns of b past those of a."""
+    rows, inner, width = a.shape[0], a.shape[1], b.shape[0]
+    dgemm(TRANSPOSE, NO, width, rows, inner, 1.0, b, b.shape[1], a, inner, 0.0, out, out.shape[1])
+
+
+@inline_routine
+def _add_totals(out: MatrixOut, i: int, j: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
+    row = out[i, j:]
+    row[0], row[1], row[2], row[3] = (
+        row[0] + total(a),
+        row[1] + total(b),
+        row[2] + total(c),
+        row[3] + total(d),
+    )
+
+
+@routine
+def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
+    """Add block[i] · block[j] to cross[i, j] for j ≤ i.
+
+    The sides of `cross` are multiples of four, and the rows of `block` are whole lanes.
+    """
+    height, width, n = cross.shape[0], cross.shape[1], block.shape[1]
+    if width > _TILED:
+        dsyrk(UPPER, TRANSPOSE, width, n, 1.0, block, n, 1.0, cross, width)
+        dgemm(
+            TRANSPOSE,
+            NO,
+            width,
+            height - width,
+            n,
+            1.0,
+            block,
+            n,
+            block[width:],
+            n,
+            1.0,
+            cross[width:],
+            width,
+        )
+        return
+    for i in range(0, height, 4):
+        for j in range(0, min(i + 1, width), 4):
+            s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = spread(0.0)
+            s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = spread(0.0)
+            for t in range(0, n, WIDTH):
+                a, b = i * n + t, j * n + t
+                a0, a1, a2, a3 = (
+                    load(block, a),
+                    load(block, a + n),
+                    load(block, a + 2 * n),
+                    load(block, a + 3 * n),
+                )
+                b0, b1, b2, b3 = (
+                    load(block, b),
+                    load(block, b + n),
+                    load(block, b + 2 * n),
+                    load(block, b + 3 * n),
+                )
+                s00, s01, s02, s03 = s00 + a0 * b0, s01 + a0 * b1, s02 + a0 * b2, s03 + a0 * b3
+                s10, s11, s12, s13 = s10 + a1 * b0, s11 + a1 * b1, s12 + a1 * b2, s13 + a1 * b3
+                s20, s21, s22, s23 = s20 + a2 * b0, s21 + a2 * b1, s22 + a2 * b2, s23 + a2 * b3
+                s30, s31, s32, s33 = s30 + a3 * b0, s31 + a3 * b1, s32 + a3 * b2, s33 + a3 * b3
+            _add_totals(cross, i, j, s00, s01, s02, s03)
+            _add_totals(cross, i + 1, j, s10, s11, s12, s13)
+            _add_totals(cross, i + 2, j, s20, s21, s22, s23)
+            _add_totals(cross, i + 3, j, s30, s31, s32, s33)
