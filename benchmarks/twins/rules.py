@@ -66,7 +66,7 @@ class Tuner:
             rows = slice(start, start + ROWS_IN_CACHE)
             U = basis.Q[..., rows, :].mT
             errors = residuals[..., rows] + missed @ U
-            errors /= slack[..., rows] + q @ U**2
+            errors /= np.maximum(slack[..., rows] + q @ U**2, 0.2 * (self.unused_df / self.T) ** 3)
             total += squares(errors)
         return total / self.T
 
