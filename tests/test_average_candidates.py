@@ -114,6 +114,12 @@ def test_limits_make_many_terms_possible():
         fi.average(X, y, models=fi.subsets(exclude=[(0, 1)]))
 
 
+def test_more_residuals_than_memory_should_hold_are_refused():
+    X = np.random.default_rng(2).normal(size=(720, 701))
+    with pytest.raises(ValueError, match="245,351"):
+        fi.average(X[:, 1:], X[:, 0], models=fi.subsets(max_terms=2))
+
+
 def test_a_thousand_nested_columns():
     rng = np.random.default_rng(1)
     X = rng.normal(size=(1200, 1000))

@@ -95,9 +95,13 @@ def test_each_candidate_is_the_fit_of_its_own_formula(cars, terms, models, count
     assert_allclose(c.rss, [smf.ols(formula, cars).fit().ssr for formula in own])
 
 
-def test_without_an_intercept_candidates_do_not_depend_on_the_order_of_the_factors(cars):
-    first, second = (fi.average(f"mpg ~ 0 + {t}", cars) for t in ("make + C(cyl)", "C(cyl) + make"))
-    assert_allclose(first.predict(cars), second.predict(cars))
+def test_without_an_intercept_the_fully_coded_factor_must_stay_in(cars):
+    formula = "mpg ~ 0 + make + C(cyl)"
+    with pytest.raises(ValueError, match="intercept"):
+        fi.average(formula, cars)
+    fit = fi.average(formula, cars, models=fi.subsets(always="make"))
+    expected = fi.average("mpg ~ make + C(cyl)", cars, models=fi.subsets(always="make"))
+    assert_allclose(fit.predict(cars), expected.predict(cars))
 
 
 def test_a_listed_interaction_needs_its_margins(cars):

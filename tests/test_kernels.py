@@ -50,10 +50,10 @@ def use_every_kernel(X, y, noise):
 
 
 def draw_in_a_loop(rng, estimates, se, df, weights):
-    replicates, shares = np.empty((3, 2, 50)), np.empty(2)
+    replicates, work = np.empty((3, 2, 50)), np.empty((6, 2))
     for r in range(3):
-        kernels.bootstrap_draws(rng, estimates, se, df, weights, replicates[r], shares)
-    return replicates
+        kernels.bootstrap_draws(rng, estimates, se, df, replicates[r])
+    return replicates, kernels.bootstrap_limits(rng, 10**7, estimates, se, df, weights, 0.9, work)
 
 
 def sample(count):
@@ -96,22 +96,15 @@ def test_every_kernel_equals_its_twin(caller):
 
 
 @pytest.mark.parametrize("caller", ["python", "fastmath"])
-def test_bootstrap_draws_are_numpys(caller):
+def test_bootstrap_draws_are_numpys_and_their_limits_near_mata(caller):
     estimates, se, normal = np.array([1.0, 5]), np.array([2.0, 3]), np.full(2, np.inf)
     draw = called_from(caller, draw_in_a_loop)
-    got = draw(np.random.default_rng(1), estimates, se, normal, np.full(2, 0.5))
+    got, limits = draw(np.random.default_rng(1), estimates, se, normal, np.full(2, 0.5))
     noise = np.random.default_rng(1).standard_normal(got.shape)
-    assert_allclose(abs(got - estimates[:, None]), abs(se[:, None] * noise), atol=1e-14)
-
-
-def test_few_rows_are_shared_out_in_proportion_to_weight():
-    rng = np.random.default_rng(2)
-    weights, replicates, shares = rng.dirichlet(np.full(500, 0.1)), np.empty((8, 1000)), np.empty(8)
-    kernels.bootstrap_draws(
-        rng, np.arange(500.0), np.zeros(500), np.ones(500), weights, replicates, shares
+    assert_allclose(got, estimates[:, None] + se[:, None] * noise, atol=1e-14)
+    assert_allclose(
+        limits, twins.mata_interval(estimates, se, np.full(2, 0.5), level=0.9), atol=0.01
     )
-    found = np.bincount(replicates.astype(int).ravel(), shares.repeat(1000), 500) / 1000
-    assert_allclose(found.cumsum(), weights.cumsum(), atol=2 / 8000)
 
 
 def compress(X, y):

@@ -134,8 +134,8 @@ def test_bootstrap_draws_have_the_distribution_of_real_refits(studentized):
     c = fi.candidates(X, y, models=fi.nested(start=1))
     estimates, se = c.estimates([0, 1, 0, 0])
     df = c.df_resid * 1.0 if studentized else np.full(3, np.inf)
-    replicates, shares = np.empty((3, draws)), np.empty(3)
-    fi.kernels.bootstrap_draws(rng, estimates, se, df, np.full(3, 1 / 3), replicates, shares)
+    replicates = np.empty((3, draws))
+    fi.kernels.bootstrap_draws(rng, estimates, se, df, replicates)
     for m in range(3):
         design = np.c_[np.ones(8), X[:, : m + 1]]
         beta, (rss,), *_ = np.linalg.lstsq(design, y)
@@ -145,6 +145,35 @@ def test_bootstrap_draws_have_the_distribution_of_real_refits(studentized):
             beta[1] - (refits[1] - beta[1]) * np.sqrt(rss / new_rss) if studentized else refits[1]
         )
         assert stats.ks_2samp(replicates[m], real).pvalue > 0.001
+
+
+SAMPLED = {
+    "one": ([2], [0.5], [1]),
+    "equal weights": ([0, 1, 3, 3], [1, 2, 0.1, 1], [1, 1, 1, 1]),
+    "far apart": ([-1e3, 0, 50], [1, 1e-6, 1], [0.025, 0.9, 0.075]),
+    "left out": ([0, 1.5, 0, 2, 9], [0, 1, 0, 1, 1], [0.01, 0.6, 0.01, 0.38, 0]),
+    "point masses": ([-1, 0, 0.5, 2], [0, 0, 1, 0], [0.02, 0.6, 0.37, 0.01]),
+    "many": (np.sin(np.arange(43)), np.arange(43) % 4 / 3, 0.9 ** np.arange(43)),
+}
+
+
+@pytest.mark.parametrize(("draws", "level"), [(2, 0.95), (5, 0.1), (40, 0.95), (300, 0.9)])
+@pytest.mark.parametrize("df", [np.inf, 2.5])
+@pytest.mark.parametrize("kind", SAMPLED)
+def test_sampled_limits_have_the_law_of_limits_from_all_the_draws(kind, df, draws, level):
+    rng, (estimates, se, weights) = np.random.default_rng(6), np.array(SAMPLED[kind], float)
+    df, weights, count = np.full(se.size, df), weights / weights.sum(), 400_000 // (draws + 30)
+    work, replicates = np.empty((6, se.size)), np.empty((se.size, draws))
+    sampled, drawn = np.empty((2, count, 2))
+    for r in range(count):
+        sampled[r] = fi.kernels.bootstrap_limits(
+            rng, draws, estimates, se, df, weights, level, work
+        )
+        fi.kernels.bootstrap_draws(rng, estimates, se, df, replicates)
+        drawn[r] = fi.kernels.bootstrap_interval(replicates, weights, level)
+    for contrast in [1, 0], [0, 1], [-1, 1]:
+        # There are 144 of these tests.
+        assert stats.ks_2samp(sampled @ contrast, drawn @ contrast, method="asymp").pvalue > 1e-4
 
 
 @pytest.mark.parametrize(("method", "limit"), [("bootstrap", "mata-z"), ("bootstrap-t", "mata")])
