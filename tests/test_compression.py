@@ -83,9 +83,11 @@ def test_merging_keeps_an_exact_fit_and_an_exact_dependence(chunks):
     assert (fit.sigma2, fit.edf) == (0, pytest.approx(4))
 
 
-def test_a_chunk_with_no_weight_adds_nothing():
+def test_a_chunk_with_no_weight_has_no_rows_and_is_refused():
     (X, y), w = regression(), np.arange(40) >= 10
-    assert_same_fit(fi.ols(in_chunks(X, y, 4, w)), fi.ols(X[10:], y[10:]))
+    assert_same_fit(fi.ols(in_chunks(X, y, 3, w)), fi.ols(X[10:], y[10:]))
+    with pytest.raises(ValueError, match="sample_weight is zero in every row"):
+        in_chunks(X, y, 4, w)
 
 
 def test_merging_changes_neither_part():

@@ -198,6 +198,11 @@ def test_raos_class_needs_full_rank():
         theory.rao_class(RANK_TWO, n=3, **AS_PRINTED)
 
 
+def test_raos_class_refuses_an_n_whose_prior_is_infinite():
+    with pytest.raises(ValueError, match="prior variance is infinite"):
+        theory.rao_class(regression()[0], n=10**6)
+
+
 def test_correction_errors_are_damped_except_in_the_null_space():
     # An error e in an iterate is (I − X_{n,α}X)e after n + 1 more steps.
     carried = np.eye(3) - fi.iteration_matrix(RANK_TWO, 10**6) @ RANK_TWO
