@@ -48,7 +48,7 @@ def overview(replications):
     figure.get_layout_engine().set(wspace=0.06)
     fit = fi.iterate(*fi.datasets.longley())
     fi.plots.trace(fit, ax=left)
-    label_ends(left, dict(zip(fit.feature_names, left.lines, strict=False)), 480)
+    label_ends(left, dict(zip(fit.feature_names, left.lines, strict=False)), 570)
     headline(
         left, "Stop early to steady collinear estimates", "Longley's data; leave-one-out picks n"
     )
