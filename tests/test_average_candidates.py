@@ -125,8 +125,6 @@ def test_a_thousand_nested_columns():
     X = rng.normal(size=(1200, 1000))
     y = X @ (3 / np.arange(1, 1001)) + rng.normal(size=1200)
     fit = fi.average(X, y, models=fi.nested())
-    expected = np.zeros(1001)
     Q, R = np.linalg.qr(np.c_[np.ones(1200), X])
-    for m in np.flatnonzero(fit.weights) + 1:
-        expected[:m] += fit.weights[m - 1] * np.linalg.solve(R[:m, :m], y @ Q[:, :m])
-    assert_allclose(fit.params, expected, atol=1e-10)
+    shares = fit.weights[::-1].cumsum()[::-1]  # of the candidates that hold each column
+    assert_allclose(fit.params, np.linalg.solve(R, shares * (y @ Q)), atol=1e-10)
