@@ -287,14 +287,11 @@ class Candidates:
                 totals[own],
             )
 
-        inverted = support.leftovers.size and all(
-            in_blocks(
-                invert_averages, count, 50 + schema.p**2 / 4, forest.workers,
-                tree.table, tree.term_starts, tree.nodes[support.candidates], data.inverse, data.z,
-                data.columns, data.facts, support.starts, support.leftovers, params, totals,
-            )
-        )  # fmt: skip
-        if not inverted:
+        if not support.leftovers.size or in_blocks(
+            invert_averages, count, 50 + schema.p**2 / 4, forest.workers,
+            tree.table, tree.term_starts, tree.nodes[support.candidates], data.inverse, data.z,
+            data.columns, data.facts, support.starts, support.leftovers, params, totals,
+        ):  # fmt: skip
             in_blocks(
                 walk, count, 300 + support.weights.size / count * 5 * schema.p, forest.workers
             )

@@ -12,8 +12,9 @@ from ..kernels import layout
 from ..kernels.arrays import Bools, Floats
 from ..kernels.compression import compress_designs
 from ..kernels.layout import COUNT, FIXED, LEAN, NORM, OFFSET, ORIGIN, RANK, RSS, WEIGHT
-from ..kernels.rank import compress_wide_designs, reveal_ranks
+from ..kernels.rank import reveal_ranks
 from ..kernels.survey import settle_merged
+from ..kernels.wide import compress_wide_designs
 from ..support.options import listing
 from ..support.workers import in_blocks
 from .rows import UNWEIGHTED, Rows, not_finite_error
@@ -36,10 +37,12 @@ class Compressed:
     """
 
     # The arrays are those of kernels.layout, each with a leading axis of designs. Wide data keep
-    # their singular values in place of a factor, and their square basis U′.
+    # their singular values in place of a factor, their inverse as rotation · loadings, and their
+    # square basis U′.
     schema: Schema
     triangle: Floats | None
-    inverse: Floats
+    rotation: Floats
+    loadings: Floats
     z: Floats
     columns: Floats
     facts: Floats
@@ -67,6 +70,11 @@ class Compressed:
 
     def __repr__(self) -> str:
         return f"Compressed(nobs={self.facts[0, COUNT]:.0f}, columns={self.schema.p})"
+
+    @functools.cached_property
+    def inverse(self) -> Floats:
+        """The coefficients that make the basis from the unit columns, (D, h, p)."""
+        return self.rotation @ self.loadings if self.rotation.size else self.loadings
 
     @functools.cached_property
     def factor(self) -> Floats:
@@ -175,34 +183,39 @@ def _factorise(
     workers: int,
 ) -> Compressed:
     (designs, count, p), responses = X.shape, Y.shape[2]
-    h = min(count, p)
+    h = count if count < p else p
     inverse, z = np.empty((designs, h, p)), np.empty((designs, responses, h))
     columns = np.empty((designs, layout.COLUMN_ROWS, p + responses))
     facts, cost = np.empty((designs, layout.FACTS)), 700 + count * (p + responses) * (1 + h / 40)
-    inputs, outputs = (X, Y, roots, intercept, levels), (inverse, z, columns, facts)
     if count > p:
         triangle, singular = np.empty((designs, p, p)), None
-        basis = NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
-        status = max(
-            in_blocks(compress_designs, designs, cost, workers, *inputs, triangle, *outputs)
-        )
+        basis = rotation = NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
+        status = in_blocks(
+            compress_designs, designs, cost, workers,
+            X, Y, roots, intercept, levels, triangle, inverse, z, columns, facts,
+        )  # fmt: skip
         if status == layout.RANK_UNKNOWN:
-            status = max(in_blocks(reveal_ranks, designs, 100 * p * p, workers, triangle, *outputs))
+            status = in_blocks(
+                reveal_ranks, designs, 100 * p * p, workers, triangle, inverse, z, columns, facts
+            )
     else:
-        triangle, singular, basis = None, np.empty((designs, h)), np.empty((designs, h, h))
-
-        def task(first: int, last: int) -> int:
-            # NumPy asks the system for large pages, which Numba's allocator does not.
-            block = np.empty(((p + responses + 4) // 4 * 4, (count + 7) // 8 * 8))
-            return compress_wide_designs(first, last, *inputs, block, singular, basis, *outputs)
-
-        status = max(in_blocks(task, designs, cost + 60 * h * h, workers))
+        triangle, singular, (basis, rotation) = (
+            None,
+            np.empty((designs, h)),
+            np.empty((2, designs, h, h)),
+        )
+        status = in_blocks(
+            compress_wide_designs, designs, cost + 60 * h * h, workers,
+            X, Y, roots, intercept, levels, singular, basis, rotation, inverse, z, columns, facts,
+        )  # fmt: skip
     if status == layout.NOT_FINITE:
         raise _NotFiniteError
-    if status == layout.NOT_CONVERGED:
+    if status:
         raise np.linalg.LinAlgError("the singular value decomposition of X did not converge")
     log_weight = 2 * np.log(roots + (roots == 0)).sum(axis=1) if roots.size else 0.0
-    return Compressed(schema, triangle, inverse, z, columns, facts, basis, singular, log_weight)
+    return Compressed(
+        schema, triangle, rotation, inverse, z, columns, facts, basis, singular, log_weight
+    )
 
 
 def merge(parts: Sequence[Compressed]) -> Compressed:
@@ -246,10 +259,10 @@ def merge(parts: Sequence[Compressed]) -> Compressed:
 
 def compress_rows(rows: Rows, workers: int) -> Compressed:
     """Compress checked rows, slab by slab if they are many."""
-    schema, slabs = rows.schema, rows.slabs()
+    schema = rows.schema
     try:
-        if len(slabs) == 1:
-            X, Y, roots = rows.slab(*slabs[0])
+        if rows.is_one_slab:
+            X, Y, roots = rows.whole()
             return _factorise(X, Y, roots, schema.intercept, _NO_LEVELS, schema, workers)
         total: list[Compressed] = []
         for group in rows.map_slabs(

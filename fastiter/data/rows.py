@@ -37,25 +37,34 @@ class Rows(NamedTuple):
         """Whether X is a sparse matrix."""
         return not isinstance(self.X, np.ndarray)
 
+    @property
+    def is_one_slab(self) -> bool:
+        """Whether the rows are worked on all at once."""
+        return self.Y.size * self.schema.p <= _SPARSE_SLAB_ENTRIES or len(self.slabs()) == 1
+
     def slabs(self) -> list[tuple[int, int]]:
         """Cut tall data into spans of rows that are converted and worked on one at a time."""
         (designs, count, _), p = self.Y.shape, self.schema.p
         if designs > 1 or count * p <= _SPARSE_SLAB_ENTRIES:
             return [(0, count)]
         if self.sparse:
-            return spans(count, max(p, _SPARSE_SLAB_ENTRIES // p))
+            return spans(count, max(4 * p, _SPARSE_SLAB_ENTRIES // p))
         return spans(count, max(32 * p, _SLAB_ENTRIES // p))
 
+    def whole(self) -> tuple[Floats, Floats, Floats]:
+        """Return X, Y and the roots, dense and in float64."""
+        X = self.X
+        if type(X) is not np.ndarray or X.dtype is not FLOAT:
+            X = X.toarray()[None] if self.sparse else X.astype(FLOAT, copy=False)
+        return X, self.Y, self.roots
+
     def slab(self, start: int, stop: int) -> tuple[Floats, Floats, Floats]:
-        """Return X, Y and the roots of a span of rows, in float64."""
-        X, Y, roots = self.X, self.Y, self.roots
-        if not isinstance(X, np.ndarray):
-            X = X[start:stop].toarray()[None]
-        elif stop - start < Y.shape[1]:
-            X = X[:, start:stop]
-        if stop - start < Y.shape[1]:
-            Y, roots = Y[:, start:stop], np.ascontiguousarray(roots[:, start:stop])
-        return X if X.dtype is FLOAT else X.astype(FLOAT), Y, roots
+        """Return the same for a span of rows."""
+        X, roots = (
+            self.X[start:stop] if self.sparse else self.X[:, start:stop],
+            self.roots[:, start:stop],
+        )
+        return Rows(X, self.Y[:, start:stop], np.ascontiguousarray(roots), self.schema).whole()
 
     def map_slabs(
         self, task: Callable[[tuple[int, int]], Result], workers: int
@@ -75,21 +84,18 @@ class Rows(NamedTuple):
     ) -> tuple[Floats, int | None]:
         """Add up kernel(first, last, X, Y, roots, *arguments, out) over the slabs.
 
-        Returns the sum, and the first row that the kernel reported, if it reports any.
+        Returns the sum, and a row that the kernel reported, if it reports any.
         """
+        if self.is_one_slab:
+            total, cost = np.empty(shape), row_cost * self.Y.shape[1] + 500
+            row = in_blocks(kernel, shape[0], cost, workers, *self.whole(), *arguments, total)
+            return total, None if row is None or row < 0 else self.position(row)
 
         def task(span: tuple[int, int]) -> tuple[Floats, int | None]:
-            out, cost = np.empty(shape), row_cost * (span[1] - span[0]) + 500
-            found = in_blocks(kernel, shape[0], cost, inner, *self.slab(*span), *arguments, out)
-            for row in found:
-                if row is not None and row >= 0:
-                    return out, self.position(span[0] + row)
-            return out, None
+            out = np.empty(shape)
+            row = kernel(0, shape[0], *self.slab(*span), *arguments, out)
+            return out, None if row is None or row < 0 else self.position(span[0] + row)
 
-        slabs = self.slabs()
-        inner = workers if len(slabs) == 1 else 1
-        if len(slabs) == 1:
-            return task(slabs[0])
         total, reported = np.zeros(shape), None
         for group in self.map_slabs(task, workers):
             for part, row in group:

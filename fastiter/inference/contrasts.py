@@ -46,9 +46,14 @@ class Basis(NamedTuple):
     """A compression with one choice of orthonormal basis, and the HC3 covariance of z in it."""
 
     data: Compressed
-    directions: Floats
+    own_directions: Floats | None  # None for the compression's, which wide data form on demand
     z: Floats
     omega: Floats | None
+
+    @property
+    def directions(self) -> Floats:
+        """The coefficients that make the basis from the unit columns, (D, h, p)."""
+        return self.data.inverse if self.own_directions is None else self.own_directions
 
 
 @dataclass
@@ -72,10 +77,10 @@ class Tile:
         """Convert offsets of shape (..., replications, n)."""
         return self.base + self.size * offsets
 
-    def full_model(self) -> tuple[Floats, Floats, Floats]:
-        """Return least squares' offsets, their variances and their covariances with z.
+    def full_model(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return least squares' offsets and their variances, NaN for what is not estimable.
 
-        The last are per unit of variance. What is not estimable has a variance of NaN.
+        Then, up to one factor, their covariances with the basis coordinates and their variances.
         """
         data, omega, own = self.basis.data, self.basis.omega, slice(self.first, self.last)
         offsets = (self.coordinates[:, :, 1:] @ self.z[:, :, None])[:, :, 0]
@@ -85,7 +90,7 @@ class Tile:
         designs = data.designs(self.first, self.last)
         if data.deficient[designs].any():
             variances = np.where(estimable(data, designs, self.unit), variances, np.nan)
-        return offsets, variances, spread[:, :, 1:] / np.where(form > 0, form, 1.0)[:, :, None]
+        return offsets, variances, spread, form
 
 
 def _row_space(data: Compressed, designs: slice) -> tuple[Floats, Floats]:
@@ -93,26 +98,24 @@ def _row_space(data: Compressed, designs: slice) -> tuple[Floats, Floats]:
     inverse, noise = data.inverse[designs], data.columns[designs, NOISE, : data.schema.p]
     lengths = np.sqrt(np.einsum("dip,dip->di", inverse, inverse))[:, :, None]
     tolerance = 1e-13 + 16 * (data.facts[designs, ACCURACY] + (noise**2).sum(axis=1))
-    return inverse / np.where(lengths > 0, lengths, 1.0), np.where(
-        data.deficient[designs], tolerance, np.inf
-    )[:, None]
+    return inverse / np.where(lengths > 0, lengths, 1.0), tolerance[:, None]
 
 
 def estimable(data: Compressed, designs: slice, unit: Floats) -> Bools:
-    """Return whether the data determine each contrast in unit form, whose largest entry is 1."""
+    """Return whether the data determine each contrast in unit form."""
     right, tolerance = _row_space(data, designs)
     slopes = unit[:, :, 1:]
     outside = slopes - (slopes @ right.swapaxes(1, 2)) @ right
-    within: Bools = (outside**2).sum(axis=2) <= tolerance * (1 + (slopes**2).sum(axis=2))
-    return within
+    within: Bools = (outside**2).sum(axis=2) <= tolerance * (unit**2).sum(axis=2)
+    return within | ~data.deficient[designs, None]
 
 
 def estimable_parameters(data: Compressed) -> Bools:
     """Return whether the data determine each parameter, (D, parameters), with no p × p matrix."""
     schema, everything = data.schema, slice(None)
     right, tolerance = _row_space(data, everything)
-    constant = data.columns[:, NORM, : schema.p] == 0
-    slopes = constant | (1 - np.einsum("dip,dip->dp", right, right) <= tolerance)
+    exempt = (data.columns[:, NORM, : schema.p] == 0) | ~data.deficient[:, None]
+    slopes = exempt | (1 - np.einsum("dip,dip->dp", right, right) <= tolerance)
     if not schema.intercept:
         return slopes  # type: ignore[no-any-return]
     basis, first = (

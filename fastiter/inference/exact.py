@@ -38,11 +38,12 @@ def full_limits(
 
     def task(tile: Tile, number: int) -> Floats:
         own = slice(tile.first, tile.last)
-        offsets, variances, _ = tile.full_model()
-        size = np.nan_to_num(tile.size) if new_row else tile.size
+        offsets, variances, _, _ = tile.full_model()
+        size = np.fmax(tile.size, 0.0) if new_row else tile.size
         se = size * np.sqrt(np.abs(variances))
         if new_row:
-            se = np.hypot(se, (np.sqrt(data.variance[own]) * norms[own])[:, None])
+            norm = np.where(norms[own] > 0, norms[own], 1.0)[:, None]
+            se = norm * np.sqrt((se / norm) ** 2 + data.variance[own, None])
         return t_limits(tile.base + size * offsets, se, data.df[own], level)
 
     norms, (h, p) = data.response(NORM), basis.directions.shape[1:]
@@ -74,12 +75,15 @@ def guided(
 
     def task(tile: Tile, number: int) -> Floats:
         own, count = slice(tile.first, tile.last), tile.last - tile.first
-        offsets, variances, covariances = tile.full_model()
-        length = np.sqrt(np.einsum("...i,...i->...", tile.coordinates, tile.coordinates))
+        offsets, variances, spread, form = tile.full_model()
+        length = np.sqrt(form if basis.omega is None else (tile.coordinates**2).sum(axis=2))
         length[length == 0] = 1.0
         se = np.sqrt(np.abs(variances)) / length
         vectors = np.empty((count, 1 + se.shape[1], basis.z.shape[2]))
-        vectors[:, 0], vectors[:, 1:] = tile.z, covariances * length[:, :, None]
+        vectors[:, 0], vectors[:, 1:] = (
+            tile.z,
+            spread[:, :, 1:] * (length / np.where(form > 0, form, 1.0))[:, :, None],
+        )
         directions = np.divide(
             tile.coordinates[:, :, 1:], length[:, :, None], out=np.empty_like(vectors[:, 1:])
         )

@@ -47,9 +47,9 @@ def _read(
     return shape, (a.ravel(), b.ravel(), c.ravel(), d.ravel())
 
 
-def _refuse(faults: list[int]) -> None:
-    if any(faults):
-        raise ValueError(_FAULTS[max(faults)])
+def _refuse(fault: int) -> None:
+    if fault:
+        raise ValueError(_FAULTS[fault])
 
 
 def _as_interval(out: Floats, shape: tuple[int, ...], level: float, method: str) -> Interval:
@@ -143,7 +143,7 @@ def bootstrap_interval(replicates: Any, weights: Any, *, level: float = 0.95) ->
         -1, candidates, count
     )
     out, cost = np.empty(3 * len(stacked)), 5 * candidates * count
-    faults = in_blocks(
+    fault = in_blocks(
         pieces.summarise_replicates,
         len(stacked),
         cost,
@@ -153,9 +153,9 @@ def bootstrap_interval(replicates: Any, weights: Any, *, level: float = 0.95) ->
         level,
         out,
     )
-    if pieces.BAD_ESTIMATE in faults:
+    if fault == pieces.BAD_ESTIMATE:
         as_finite(draws, "replicates")
-    _refuse(faults)
+    _refuse(fault)
     return _as_interval(out, shape[:-1], level, "bootstrap")
 
 

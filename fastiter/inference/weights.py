@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.numbers import as_finite, as_floats
 from ..kernels.arrays import Floats
-from ..kernels.layout import NOT_CONVERGED, NOT_FINITE
+from ..kernels.layout import NOT_FINITE
 from ..kernels.mallows import weigh_columns
 from ..kernels.weights import akaike_weights
 from ..support import options
@@ -29,28 +29,26 @@ def _per_candidate(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
         ) from None
 
 
-def _solve(residuals: Any, penalties: dict[str, Any], scales: Any, a: float, b: float) -> Floats:
-    """Solve with penalties a · scale · linear and b · scale · diagonal, named first and last."""
+def _solve(residuals: Any, penalties: dict[str, Any], scales: Floats, a: float, b: float) -> Floats:
+    """Solve with the first penalty, times a, as the linear one and the last, times b, as quadratic."""
     E = as_floats(residuals, "residuals")
-    if E.ndim < 2 or not E.size:
-        raise ValueError(f"residuals must have shape (..., rows, candidates), not {E.shape}")
-    rows, count = E.shape[-2:]
-    vectors = [_per_candidate(values, name, E.shape) for name, values in penalties.items()]
-    weights = np.empty(E.shape[:-2] + (count,))
-    problems = E[None] if E.ndim == 2 else E.reshape(-1, rows, count)
-    inputs = problems, vectors[0], vectors[-1], scales, a, b
-    status = max(
-        in_blocks(
-            weigh_columns, len(problems), 500 + 4 * rows * count, -1, *inputs, weights.ravel()
-        )
-    )
+    shape, vectors = E.shape, []
+    if len(shape) < 2 or not E.size:
+        raise ValueError(f"residuals must have shape (..., rows, candidates), not {shape}")
+    for name in penalties:
+        vectors.append(_per_candidate(penalties[name], name, shape))
+    if len(shape) == 2:
+        weights = np.empty(shape[1])
+        status = weigh_columns(0, 1, E[None], vectors[0], vectors[-1], scales, a, b, weights)
+    else:
+        weights, problems = np.empty(shape[:-2] + shape[-1:]), E.reshape(-1, *shape[-2:])
+        cost, inputs = 500 + 4 * problems[0].size, (problems, vectors[0], vectors[-1], scales, a, b)
+        status = in_blocks(weigh_columns, len(problems), cost, -1, *inputs, weights.ravel())
     if status == NOT_FINITE:
         for name, values in {"residuals": E, **penalties}.items():
             as_finite(values, name)
-        raise ValueError(
-            f"{list(penalties)[-1]} must be 0 or more, and {' and '.join(penalties)} below 1e305"
-        )
-    if status == NOT_CONVERGED:
+        raise ValueError(f"{name} must be 0 or more, and {' and '.join(penalties)} below 1e305")
+    if status:
         raise RuntimeError(NOT_CONVERGED_MESSAGE)
     return weights
 

@@ -6,7 +6,7 @@ the caller owns; and report failure by a status or NaN, never by an exception. O
 """
 
 from .bootstrap import bootstrap_draws, bootstrap_interval, bootstrap_limits
-from .embedding import compress, compression_workspace
+from .embedding import compress, compression_workspace, simplex_workspace
 from .filters import spectral_filter
 from .guided import guided_interval
 from .layout import NOT_CONVERGED, NOT_FINITE, OK, RANK_UNKNOWN
@@ -14,7 +14,6 @@ from .mallows import mmae_weights
 from .mata import mata_interval
 from .recursion import richardson
 from .schulz import doubling
-from .simplex import simplex_workspace
 from .wald import wald_interval
 
 __all__ = [

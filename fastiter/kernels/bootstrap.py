@@ -163,10 +163,10 @@ def bootstrap_limits(
     if not (size and width < math.inf):
         return math.nan, math.nan
     reach = width * normal_quantile(0.5 * (1.0 - level))
-    lower = found = high = -math.inf
+    lower = found = -math.inf
     below = 0.0
     for side in (-1.0, 1.0):
-        goal, lower, low, high = draws * max(_share(level, side), 1e-300), found, high, math.inf
+        goal, lower, low, high = draws * max(_share(level, side), 1e-300), found, found, math.inf
         if below >= goal:  # one draw is both limits
             break
         for m in range(size):
@@ -212,8 +212,9 @@ def bootstrap_limits(
             tail = max(min(share, 1.0 - share), 1e-17)
             t = math.copysign(t_quantile(tail, df[last], normal_quantile(tail)), share - 0.5)
             found = min(max(estimates[last] + se[last] * t, low), high)
-        # The draws above the lower limit lie beyond the bracket, and are independent of it.
+        # Given the lower limit and the counts up to it, the other draws are independent beyond it.
+        _distribution(found, estimates, se, df, work[_LOW])
         for m in range(size):
-            work[_LOW, m], work[_COUNT + _LOW, m] = work[_HIGH, m], work[_COUNT + _HIGH, m]
+            work[_COUNT + _LOW, m] = work[_COUNT + _HIGH, m]
         below = above
     return lower, found

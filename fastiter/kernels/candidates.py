@@ -25,6 +25,7 @@ from .blocks import load_columns
 from .coefficients import to_user_units
 from .compiler import driver, inline_routine
 from .compression import GRAM_LIMIT
+from .lanes import WIDTH, anywhere, load, store_first
 from .layout import ACCURACY, COUNT, EPS, NORM, TRIANGULAR
 from .leverage import allocate_rows, leverage_tolerance, load_basis
 from .subsets import LEVEL, PARENT, TERM
@@ -37,6 +38,7 @@ from .vectors import (
     fill,
     padded,
     set_multiple,
+    set_product,
     subtract_multiple,
 )
 from .walk import (
@@ -144,25 +146,23 @@ def invert_averages(
 ) -> bool:
     """Do as `average_parameters` does, from what each average leaves of z.
 
-    Returns False, unfinished, at a design that is too ill-conditioned for that.
+    Returns True, unfinished, at a design that is too ill-conditioned for that.
     """
     h, p = inverse.shape[1], inverse.shape[2]
     fit, beta, held = np.empty(h), np.empty(p), np.empty(term_starts.size - 1, np.int64)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
         if not (facts[d, TRIANGULAR] and facts[d, ACCURACY] < EPS * GRAM_LIMIT):
-            return False
+            return True
         rest = leftovers[r, :h]
         subtract_multiple(z[d, k], 1.0, rest, fit)
         combine_rows(fit, inverse[d], beta)
         if starts[r] < starts[r + 1]:
             _zero_absent(tree, term_starts, nodes[starts[r] : starts[r + 1]], held, beta)
         to_user_units(beta, columns[d], k, params[r])
-        totals[r, 0], totals[r, 1] = (
-            candidate_rss(dot(rest, rest), columns[d], p + k),
-            leftovers[r, h],
-        )
-    return True
+        totals[r, 0] = candidate_rss(dot(rest, rest), columns[d], p + k)
+        totals[r, 1] = leftovers[r, h]
+    return False
 
 
 @driver
@@ -290,16 +290,18 @@ def jackknife_residuals(
                         if walk.basis[i, j]:
                             add_multiple(walk.basis[i, j], block.basis[1 + j], values)
                     subtract_multiple(errors[i], amounts[i], values, errors[i + 1])
-                    for t in range(n):
-                        slack[i + 1, t] = slack[i, t] - values[t] * values[t]
+                    set_product(values, values, values)
+                    subtract_multiple(slack[i], 1.0, values, slack[i + 1])
                 out = residuals[r, m, start : start + n]
                 if math.isnan(priced[r % len(priced), m]):
                     fill(out, 0.0)
                     continue
-                stopped = 0
-                for t in range(out.size):
-                    out[t] = errors[height, t] / slack[height, t]
-                    stopped += slack[height, t] <= tolerance
+                stopped = False
+                for t in range(0, out.size, WIDTH):
+                    store_first(
+                        out, t, out.size - t, load(errors[height], t) / load(slack[height], t)
+                    )
+                    stopped |= anywhere(load(slack[height], t) <= tolerance)
                 for t in range(out.size if stopped else 0):
                     if slack[height, t] <= tolerance:
                         out[t], stopper = math.nan, start + t if stopper < 0 else stopper

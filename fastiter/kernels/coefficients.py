@@ -1,4 +1,7 @@
-"""From a tuned filter to the parameters, in the user's units."""
+"""From a tuned filter to the parameters, in the user's units.
+
+For wide data the directions are kept as a product, rotation · directions; else `rotation` is empty.
+"""
 
 import math
 
@@ -29,6 +32,7 @@ def to_user_units(beta: Vector, columns: Matrix, response: int, params: VectorOu
 @inline_routine
 def _assemble(
     fitted: Vector,
+    rotation: Matrix,
     directions: Matrix,
     z: Vector,
     columns: Matrix,
@@ -38,6 +42,9 @@ def _assemble(
 ) -> None:
     amounts, beta = work[0, : z.size], work[1, : directions.shape[1]]
     set_product(fitted, z, amounts)
+    if rotation.size:
+        combine_rows(amounts, rotation, work[2, : z.size])
+        amounts = work[2, : z.size]
     combine_rows(amounts, directions, beta)
     to_user_units(beta, columns, response, params)
 
@@ -47,16 +54,26 @@ def assemble_filters(
     first: int,
     last: int,
     fitted: Matrix,
+    rotation: Cube,
     directions: Cube,
     z: Cube,
     columns: Cube,
     params: MatrixOut,
 ) -> None:
     """Compute the parameters of each replication's filter; one row of `fitted` may serve all."""
-    work = aligned_empty(2, directions.shape[2])
+    work = aligned_empty(3, directions.shape[2])
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
-        _assemble(fitted[r % len(fitted)], directions[d], z[d, k], columns[d], k, work, params[r])
+        _assemble(
+            fitted[r % len(fitted)],
+            rotation[d],
+            directions[d],
+            z[d, k],
+            columns[d],
+            k,
+            work,
+            params[r],
+        )
 
 
 @driver
@@ -73,11 +90,11 @@ def fit_least_squares(
 ) -> float:
     """Fit with the filter of ones; return about the worst condition number, ∞ short of full rank."""
     p = inverse.shape[2]
-    work, worst = aligned_empty(2, p), 1.0
+    work, worst = aligned_empty(3, p), 1.0
     fill(fitted[0], 1.0)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
-        _assemble(fitted[0], inverse[d], z[d, k], columns[d], k, work, params[r])
+        _assemble(fitted[0], inverse[d, :0], inverse[d], z[d, k], columns[d], k, work, params[r])
         outcome[r, TUNING], outcome[r, FIT_RSS] = math.inf, columns[d, RSS, p + k]
         outcome[r, EDF] = facts[d, RANK] + (params.shape[1] - p)
         if r == first or k == 0:
@@ -106,6 +123,7 @@ def apply_filters(
     ratios: Matrix,
     steps: Vector,
     ridge: bool,
+    rotation: Cube,
     directions: Cube,
     z: Cube,
     columns: Cube,
@@ -116,7 +134,7 @@ def apply_filters(
 ) -> None:
     """Fit each replication at its lowest score, or, with no scores, at outcome[:, TUNING]."""
     p = directions.shape[2]
-    work = aligned_empty(2, p)
+    work = aligned_empty(3, p)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
         step = steps[d % steps.size]
@@ -133,4 +151,4 @@ def apply_filters(
             f, q = (math.nan, math.nan) if failed else shares(step * ratios[d, i], m, ridge)
             fitted[r, i], rss, edf = f, rss + (q * z[d, k, i]) ** 2, edf + f
         outcome[r, FIT_RSS], outcome[r, EDF] = rss, edf
-        _assemble(fitted[r], directions[d], z[d, k], columns[d], k, work, params[r])
+        _assemble(fitted[r], rotation[d], directions[d], z[d, k], columns[d], k, work, params[r])

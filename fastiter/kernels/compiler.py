@@ -20,7 +20,7 @@ from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
-from .linking import Pipeline
+from .linking import Pipeline, VectorisingPipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -70,7 +70,7 @@ class _SingleSignature(CPUDispatcher):  # type: ignore[misc]
         return self  # dispatch again, so that the first call's types are checked too
 
 
-def _compiler(**options: Any) -> Callable[[Function], Function]:
+def _compiler(pipeline: type = Pipeline, **options: Any) -> Callable[[Function], Function]:
     # Every flag is set: an unset one is inherited from a user's calling function, and cached.
     defaults = {
         "nopython": True,
@@ -86,7 +86,7 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
         stamped = cast(Any, function)
         stamped.__qualname__ += f"_{_STAMP}"
         dispatcher = _SingleSignature(
-            function, locals={}, targetoptions=defaults | options, pipeline_class=Pipeline
+            function, locals={}, targetoptions=defaults | options, pipeline_class=pipeline
         )
         if not options.get("no_cpython_wrapper"):  # a routine is cached inside its callers
             with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
@@ -105,3 +105,5 @@ counting_routine = _compiler(no_cpython_wrapper=True, _nrt=True)
 inline_routine = _compiler(no_cpython_wrapper=True, forceinline=True)
 # For arithmetic whose order matters.
 strict_routine = _compiler(no_cpython_wrapper=True, fastmath=False)
+# The same, with long loops for LLVM to vectorise.
+vectorised_routine = _compiler(VectorisingPipeline, no_cpython_wrapper=True, fastmath=False)

@@ -9,23 +9,24 @@ from .compiler import driver, strict_routine
 from .lapack import NO, TRANSPOSE, dgemm
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
 from .products import multiply, multiply_columns
-from .vectors import dot, fill, set_multiple
+from .vectors import add_product, dot, fill, set_multiple
 
 
 @strict_routine
 def _centre(
-    lead: float, contrast: AnyVector, columns: Matrix, weight: float, unit: VectorOut
+    lead: float, contrast: AnyVector, columns: Matrix, root_weight: float, unit: VectorOut
 ) -> float:
-    """Express a contrast in the unit columns, intercept first, over its largest entry."""
-    unit[0] = lead / math.sqrt(weight)
+    """Express a contrast in the unit columns, intercept first; return the unit that it is in."""
+    unit[0] = lead / root_weight
     size = abs(unit[0])
     for j in range(contrast.size):
         centred = (contrast[j] - lead * columns[ORIGIN, j]) - lead * columns[OFFSET, j]
-        unit[1 + j] = centred * columns[SCALE, j]
-        size = max(size, abs(unit[1 + j]))
-    if size > 0.0:
-        for j in range(unit.size):
-            unit[j] /= size
+        unit[1 + j] = value = centred * columns[SCALE, j]
+        size = abs(value) if abs(value) > size else size
+    if 1e-30 < size < 1e30:
+        return 1.0
+    for j in range(unit.size if size else 0):
+        unit[j] /= size
     return size
 
 
@@ -53,7 +54,9 @@ def express_contrasts(
     for d in range(len(unit)):
         own, own_leads = contrasts[d % len(contrasts)], leads[d % len(leads)]
         for i in range(n):
-            largest = _centre(own_leads[i], own[i], columns[d], facts[d, WEIGHT], unit[d, i])
+            largest = _centre(
+                own_leads[i], own[i], columns[d], math.sqrt(facts[d, WEIGHT]), unit[d, i]
+            )
             for j in range(0 if largest else p):
                 largest = math.nan if own[i, j] else largest
             coordinates[d, i, 0] = unit[d, i, 0]
@@ -96,7 +99,7 @@ def filter_covariances(
         d, k = divmod(r, responses)
         fill(loadings[0], 0.0)
         if lead:
-            units[0] = _centre(1.0, zeros, columns[d], facts[d, WEIGHT], unit)
+            units[0] = _centre(1.0, zeros, columns[d], math.sqrt(facts[d, WEIGHT]), unit)
             loadings[0, 0] = unit[0]
         for i in range(h):
             share = fitted[r % len(fitted), i]
@@ -111,8 +114,7 @@ def filter_covariances(
             units[j] = own * factor if own else math.nan
         fill(se[r], 0.0)
         for i in range(h + 1):
-            for j in range(n):
-                se[r, j] += loadings[i, j] * spread[i, j]
+            add_product(loadings[i], spread[i], se[r])
         for j in range(n):
             se[r, j] = math.sqrt(abs(se[r, j])) * units[j]
         if cov.size:

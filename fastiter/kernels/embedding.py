@@ -1,4 +1,4 @@
-"""The compression in the user's own units, for compiled code."""
+"""For users' compiled code: the workspaces, and the compression in their own units."""
 
 from typing import NamedTuple
 
@@ -8,6 +8,23 @@ from .arrays import AnyMatrix, AnyVector, MatrixOut, VectorOut
 from .compiler import driver, kernel
 from .compression import Scratch, allocate_scratch, compress_design
 from .layout import COLUMN_ROWS, FACTS, NORM, NOT_FINITE, RANK, RANK_UNKNOWN, RSS
+from .simplex_problem import SimplexWorkspace, allocate_simplex
+
+
+@driver
+def simplex_workspace(candidates: int, length: int) -> SimplexWorkspace:
+    """Allocate the workspace of `mmae_weights` and `guided_interval`, to reuse across calls.
+
+    Parameters
+    ----------
+    candidates, length : int
+        The shape of the residuals.
+
+    Returns
+    -------
+    SimplexWorkspace
+    """
+    return allocate_simplex(candidates, length)
 
 
 class CompressionWorkspace(NamedTuple):

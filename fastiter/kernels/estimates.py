@@ -14,7 +14,7 @@ from .compiler import counting_routine, driver, inline_routine
 from .lapack import NO, TRANSPOSE, dgemm
 from .layout import COUNT
 from .products import multiply, multiply_columns
-from .vectors import aligned_empty, clear, combine_rows, fill, padded, set_multiple
+from .vectors import add_product, aligned_empty, clear, combine_rows, fill, padded, set_multiple
 from .walk import (
     COLUMN,
     Design,
@@ -103,8 +103,7 @@ def _describe(
         multiply(omega, rotated, spread)
         fill(variance, 0.0)
         for i in range(len(spread)):
-            for c in range(n):
-                variance[c] += rotated[i, c] * spread[i, c]
+            add_product(rotated[i], spread[i], variance)
     else:
         set_multiple(sigma2, variances[height], variance)
     return height, sigma2, df

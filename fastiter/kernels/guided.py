@@ -12,8 +12,8 @@ import numpy as np
 from .arrays import Cube, CubeOut, Cubes, Matrix, Vector, VectorOut
 from .compiler import driver, inline_routine, kernel, routine
 from .lanes import from_lane, pick, spread, where
-from .simplex import Problem as SimplexProblem
-from .simplex import SimplexWorkspace, descend, minimise, recruit, simplex_workspace
+from .simplex import FEW, descend, minimise, recruit, start_at_vertex
+from .simplex_problem import Problem, SimplexWorkspace, allocate_simplex
 from .student import normal_quantile, t_quantile, t_tails
 from .vectors import dot
 
@@ -52,7 +52,7 @@ def _restricted_variance(test: Test, shift: float) -> float:
 
 
 @inline_routine
-def _restrict(test: Test, shift: float) -> SimplexProblem:
+def _restrict(test: Test, shift: float) -> Problem:
     """Return the MMAe problem of the data restricted to the estimate plus `shift`."""
     variance, k = _restricted_variance(test, shift), test[3]
     return test[0], test[1], shift, k, (1.0 - _L2_RATIO) * variance, k, _L2_RATIO * variance
@@ -61,6 +61,8 @@ def _restrict(test: Test, shift: float) -> SimplexProblem:
 @routine
 def _solve_unrestricted(test: Test, weights: VectorOut, work: SimplexWorkspace) -> int:
     """Find the weights for the data as they are, as a start, and return the number of members."""
+    if weights.size <= FEW:  # then any start will do
+        return start_at_vertex(_restrict(test, 0.0), weights, work)
     return max(minimise(_restrict(test, 0.0), weights, work), 1)
 
 
@@ -86,7 +88,7 @@ def _solve_side(
         problem = _restrict(test, shift)
         if not descend(problem, count, weights, work):
             break
-        shortfall = side * dot(direction, work.sums[0])
+        shortfall = side * dot(direction, work.sums)
         lean = min(max(2.0 * shortfall / math.sqrt(_restricted_variance(test, shift)), -1.0), 1.0)
         sign = -1.0 if math.isnan(size) and 2.0 * x + lean < 0.0 else 1.0
         answer, density = _two_tails(sign * x, sign * (x + lean), df)
@@ -100,7 +102,7 @@ def _solve_side(
             answer = min(max(x + error / slope, start), start + 1.0)
             # The secant's next error is about the product of its last two.
             change, scale = abs(answer - x), 1.0 + abs(x)
-            done = change < 1e-12 * scale or (change < 1e-7 and change * abs(x - last_x) < 1e-13)
+            done = change < 1e-12 * scale or (change < 1e-6 and change * abs(x - last_x) < 1e-11)
             if not (done or low < answer < high or (answer == high == start + 1.0)):
                 answer, done = 0.5 * (low + high), high - low < 1e-12 * scale
             last_x, last_error, x = x, error, answer
@@ -179,7 +181,7 @@ def guide_contrasts(
     vectors[r] holds the residuals, then each contrast's tilt. The limits are skipped if `level` is NaN, and the p-values if `nulls` is empty. Returns how many failed to converge.
     """
     candidates = vectors.shape[2]
-    work = simplex_workspace(candidates, vectors.shape[3])
+    work = allocate_simplex(candidates, vectors.shape[3])
     weights, resting = np.empty(candidates), np.empty(candidates)
     nearest, known_df, failures = 0.0, math.nan, 0
     for r in range(len(vectors)):
@@ -221,6 +223,6 @@ def guide_contrasts(
                 answer, count = _solve_side(test, side, x, size, count, weights, work)
                 out[task, r, i] = side * answer * error if task < 2 else answer
                 failures += math.isnan(answer) and not math.isnan(x)
-                for slot in range(count):
+                for slot in range(count if candidates > FEW else 0):
                     weights[work.order[slot]] = resting[slot] if slot < core else 0.0
     return failures

@@ -10,7 +10,7 @@ from .coefficients import searched_grid
 from .compiler import driver
 from .filters import unfitted_on_grid
 from .products import multiply
-from .vectors import aligned_empty, fill
+from .vectors import add_multiple, aligned_empty, dot, fill, set_product, subtract_multiple
 
 
 @driver
@@ -56,11 +56,9 @@ def score_held_out(
                 k = r - d * responses
                 load_columns(Y[d, :, k : k + 1], start, weights, columns[d], p + k, y)
                 for g in range(length):
-                    for i in range(h):
-                        amounts[g, i] = (1.0 - unfitted[g, i]) * z[d, k, i]
+                    set_product(unfitted[g], z[d, k], amounts[g])
+                    subtract_multiple(z[d, k], 1.0, amounts[g], amounts[g])
                 multiply(amounts[:length], basis, fits)
                 for g in range(length):
-                    total = 0.0
-                    for t in range(n):
-                        total += (y[0, t] - fits[g, t]) ** 2
-                    scores[r, g] += total
+                    add_multiple(-1.0, y[0], fits[g])
+                    scores[r, g] += dot(fits[g], fits[g])

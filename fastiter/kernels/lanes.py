@@ -178,6 +178,16 @@ def load_down(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
     return lanes
 
 
+@_operation(types.none, "ai")
+def prefetch(builder: Any, array: Any, position: Any) -> None:
+    """Start fetching the memory at a position, which may lie past the array."""
+    address, flag = (
+        builder.bitcast(builder.gep(array[1].data, [position]), cgutils.voidptr_t),
+        cgutils.int32_t,
+    )
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, flag(0), flag(3), flag(1))
+
+
 @_operation(types.none, "ail")
 def store(builder: Any, array: Any, position: Any, values: Any) -> None:
     """Write WIDTH entries."""

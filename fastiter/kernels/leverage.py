@@ -70,8 +70,9 @@ def load_basis(
         for t in range(0, slack.size, WIDTH):
             store(slack, t, load(slack, t) - load(basis[i], t) * load(basis[i], t))
     tolerance = leverage_tolerance(facts)
-    for t in range(slack.size):
-        slack[t] = slack[t] if slack[t] > tolerance and roots[t] > 0.0 else 0.0
+    for t in range(0, slack.size, WIDTH):
+        free = (load(slack, t) > tolerance) & (load(roots, t) > 0.0)
+        store(slack, t, where(free, load(slack, t), 0.0))
 
 
 @routine
@@ -83,9 +84,9 @@ def load_residual(
     load_columns(Y[:, response : response + 1], start, block.roots, columns, j, block.residual)
     for i in range(z.size):
         add_multiple(-z[i], block.basis[1 + i], residual)
-    inexact = columns[RSS, j] > 0.0
-    for t in range(residual.size):
-        residual[t] = residual[t] if inexact and block.slack[t] > 0.0 else 0.0
+    bar = 0.0 if columns[RSS, j] else math.inf
+    for t in range(0, residual.size, WIDTH):
+        store(residual, t, where(load(block.slack, t) > bar, load(residual, t), 0.0))
 
 
 @driver

@@ -6,9 +6,12 @@ import numpy as np
 
 from .arrays import AnyCube, AnyMatrix, AnyVector, Cube, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, kernel, routine
+from .lanes import WIDTH
 from .layout import NOT_CONVERGED, NOT_FINITE, OK
-from .simplex import SimplexWorkspace, minimise, simplex_workspace
-from .vectors import aligned_empty, dot, fill, set_multiple, transpose
+from .reduction import shorten
+from .simplex import minimise
+from .simplex_problem import SimplexWorkspace, allocate_simplex
+from .vectors import aligned_empty, dot, fill, padded, set_multiple, transpose
 
 
 @kernel
@@ -49,7 +52,7 @@ def weigh_rows(
     vectors: Cube, linear: Matrix, a: Vector, diagonal: Matrix, b: Vector, weights: MatrixOut
 ) -> None:
     """Solve each replication's problem; its weights are NaN if that fails."""
-    work = simplex_workspace(vectors.shape[1], vectors.shape[2])
+    work = allocate_simplex(vectors.shape[1], vectors.shape[2])
     for r in range(len(vectors)):
         own_linear, own_diagonal = linear[r % len(linear)], diagonal[r % len(diagonal)]
         problem = (vectors[r], vectors[r], 0.0, own_linear, a[r], own_diagonal, b[r])
@@ -98,12 +101,11 @@ def weigh_columns(
     unless that is empty.
     """
     rows, count = residuals.shape[1], residuals.shape[2]
-    vectors, penalties = aligned_empty(count, rows), np.empty((2, count))
-    work, own_linear, own_diagonal = (
-        simplex_workspace(count, vectors.shape[1]),
-        penalties[0],
-        penalties[1],
-    )
+    most = min(rows // 32, 2 if count <= 256 else 4) * WIDTH  # dimensions worth shortening to
+    most = min(most, padded(count))
+    vectors, penalties = aligned_empty(count + most + 2, rows), np.empty((2, count))
+    vectors, basis, short = vectors[:count], vectors[count:], aligned_empty(count, most)
+    own_linear, own_diagonal = penalties[0], penalties[1]
     for r in range(first, last):
         scale, linear_start, diagonal_start = (
             scales[r] if scales.size else 1.0,
@@ -121,7 +123,11 @@ def weigh_columns(
             if not _load(residuals[r], unit, vectors) < math.inf:
                 return NOT_FINITE
         scale = (math.sqrt(scale) * unit) ** 2 if a or b else 0.0
-        problem = (vectors, vectors, 0.0, own_linear, a * scale, own_diagonal, b * scale)
-        if not minimise(problem, weights[r * count : (r + 1) * count], work):
+        rank = shorten(vectors, basis, short) if most else 0
+        own = short if rank else vectors
+        problem = (own, own, 0.0, own_linear, a * scale, own_diagonal, b * scale)
+        if not minimise(
+            problem, weights[r * count : (r + 1) * count], allocate_simplex(count, own.shape[1])
+        ):
             return NOT_CONVERGED
     return OK

@@ -10,6 +10,8 @@ from .student import normal_quantile, t_tails
 
 # Millions of such weights together move no limit by a rounding error.
 NEGLIGIBLE_WEIGHT = 1e-22
+# A candidate this narrow, beside the mixture, is a point mass.
+_SHARP = 1e-100
 
 
 @inline_routine
@@ -22,7 +24,7 @@ def mixture_tail(
         left = weights.size - m
         weight, error = load_first(weights, m, left), load_first(se, m, left)
         distance, live = x - side * load_first(estimates, m, left), weight > NEGLIGIBLE_WEIGHT
-        point, smooth = live & (error == 0.0), live & (error > 0.0)
+        point, smooth = live & (error <= _SHARP * unit), live & (error > _SHARP * unit)
         above += where(point & (distance < 0.0), weight, 0.0)
         at += where(point & (distance == 0.0), weight, 0.0)
         if anywhere(smooth):
@@ -43,14 +45,25 @@ def mixture_tail(
 
 @routine
 def _stop_at_point_mass(
-    x: float, proposal: float, side: float, estimates: Vector, se: Vector, weights: Vector
+    x: float,
+    proposal: float,
+    side: float,
+    unit: float,
+    estimates: Vector,
+    se: Vector,
+    weights: Vector,
 ) -> float:
     """Return the last point mass on the way from x to the proposal, or else the proposal."""
     stop, distance = proposal, math.inf
     for m in range(weights.size):
         point = side * estimates[m]
         on_the_way = x < point <= proposal or proposal <= point < x
-        if se[m] == 0.0 and weights[m] > 0.0 and on_the_way and abs(proposal - point) < distance:
+        if (
+            se[m] <= _SHARP * unit
+            and weights[m] > 0.0
+            and on_the_way
+            and abs(proposal - point) < distance
+        ):
             stop, distance = point, abs(proposal - point)
     return stop
 
@@ -86,7 +99,7 @@ def _limit(
         elif not abs(step) < stride:
             step, stride = (stride if above > tail else -stride), 4.0 * stride
         proposal, previous = x + step, abs(step)
-        x = _stop_at_point_mass(x, proposal, side, estimates, se, weights)
+        x = _stop_at_point_mass(x, proposal, side, unit, estimates, se, weights)
         if (done and x == proposal) or not abs(x) < math.inf:
             return x
     return math.nan
@@ -109,8 +122,8 @@ def mata_limits(
     for m in range(weights.size):
         if weights[m] > NEGLIGIBLE_WEIGHT:
             width += weights[m] * (se[m] + 0.4 * abs(estimates[m] - centre))
-    if not width > 0.0:
-        return centre + width, centre + width
+    if not width > 1e-305:
+        return centre + 0.0 * width, centre + 0.0 * width
     reach = width * normal * (1.0 + 0.25 * (1.0 + normal * normal) * heaviness)
     narrowest = min(narrowest, width)
     lower = _limit(reach - centre, -1.0, tail, width, narrowest, estimates, se, df, weights)

@@ -114,10 +114,11 @@ def evaluate_pieces(
         fault = _check(centres, errors, freedom, weights[_own(weights.size, r, count)], shares)
         if fault:
             return fault
+        unit = max(dot(shares, errors), 1e-200)
         below, at, density, _ = mixture_tail(
-            -points[i], -1.0, 1.0, centres, errors, freedom, shares
+            -points[i], -1.0, unit, centres, errors, freedom, shares
         )
-        out[0, i], out[1, i] = min(below + at, 1.0), density
+        out[0, i], out[1, i] = min(below + at, 1.0), density / unit
     return VALID
 
 

@@ -15,6 +15,7 @@ from .lanes import (
     total,
 )
 from .lapack import NO, TRANSPOSE, UPPER, dgemm, dsyrk
+from .vectors import dot
 
 # The longest sides for which our tiles, which count on the cache to hold their inputs, win.
 _TILED = 256 if WHOLE_REGISTERS else 16
@@ -88,9 +89,23 @@ def multiply_columns(a: Matrix, b: Matrix, out: MatrixOut) -> None:
 
 @routine
 def multiply_rows(a: Matrix, b: Matrix, out: MatrixOut) -> None:
-    """Set out = a b′, ignoring any columns of b past those of a."""
+    """Set out = a b′."""
     rows, inner, width = a.shape[0], a.shape[1], b.shape[0]
-    dgemm(TRANSPOSE, NO, width, rows, inner, 1.0, b, b.shape[1], a, inner, 0.0, out, out.shape[1])
+    if rows * width > 64:
+        dgemm(TRANSPOSE, NO, width, rows, inner, 1.0, b, inner, a, inner, 0.0, out, width)
+        return
+    for i in range(rows):
+        for j in range(width):
+            out[i, j] = dot(a[i], b[j])
+
+
+@routine
+def gram_of_rows(a: Matrix, out: MatrixOut) -> None:
+    """Set the lower triangle of out to that of a a′."""
+    if len(a) <= WIDTH:
+        multiply_rows(a, a, out)
+    else:
+        dsyrk(UPPER, TRANSPOSE, len(a), a.shape[1], 1.0, a, a.shape[1], 0.0, out, len(a))
 
 
 @inline_routine

@@ -1,11 +1,10 @@
-"""Compression to singular vectors, for wide data and for tall data whose rank is in doubt."""
+"""Settling the rank of the unit columns by their singular values."""
 
 import math
 
 import numpy as np
 
-from .arrays import AnyCube, CubeOut, Matrix, MatrixOut, VectorOut
-from .blocks import load_block
+from .arrays import CubeOut, Matrix, MatrixOut, VectorOut
 from .compiler import driver, routine
 from .layout import (
     ACCURACY,
@@ -14,20 +13,19 @@ from .layout import (
     FIXED,
     NORM,
     NOT_CONVERGED,
-    NOT_FINITE,
     OK,
     RANK,
     RSS,
     TRIANGULAR,
     UNKNOWN,
 )
-from .survey import is_noise, settle_rank, settle_rss, survey
-from .svd import Svd, allocate_svd, decompose, decompose_gram, drop_directions, keep_direction
-from .vectors import add_multiple, clear, dot, set_multiple, transpose
+from .survey import is_noise, settle_rank, settle_rss
+from .svd import Svd, allocate_svd, decompose, drop_directions, keep_direction
+from .vectors import add_multiple, dot, set_multiple, transpose
 
 
 @routine
-def _find_rank(
+def find_rank(
     matrix: MatrixOut, inverse: MatrixOut, columns: Matrix, facts: VectorOut, svd: Svd
 ) -> bool:
     """Decompose the unit columns, and keep the directions that stand above their rounding error."""
@@ -50,7 +48,7 @@ def _find_rank(
 
 
 @routine
-def _project_responses(
+def project_responses(
     responses: MatrixOut, z: MatrixOut, columns: MatrixOut, facts: VectorOut, svd: Svd
 ) -> None:
     """Split each response into its coordinates and what is left over, overwriting it."""
@@ -82,57 +80,11 @@ def reveal_ranks(
     for d in range(first, last):
         if facts[d, RANK] == UNKNOWN:
             transpose(factor[d], matrix)
-            if not _find_rank(matrix, inverse[d], columns[d], facts[d], svd):
+            if not find_rank(matrix, inverse[d], columns[d], facts[d], svd):
                 return NOT_CONVERGED
             for k in range(z.shape[1]):
                 set_multiple(1.0, z[d, k], responses[k])
-            _project_responses(responses, z[d], columns[d], facts[d], svd)
+            project_responses(responses, z[d], columns[d], facts[d], svd)
             for i in range(p):
                 set_multiple(svd.singular[i] ** 2, inverse[d, i], factor[d, i])
-    return OK
-
-
-@driver
-def compress_wide_designs(
-    first: int,
-    last: int,
-    X: AnyCube,
-    Y: AnyCube,
-    roots: Matrix,
-    intercept: bool,
-    levels: Matrix,
-    block: MatrixOut,
-    singular: MatrixOut,
-    basis: CubeOut,
-    inverse: CubeOut,
-    z: CubeOut,
-    columns: CubeOut,
-    facts: MatrixOut,
-) -> int:
-    """Compress designs with T ≤ p in T dimensions. `basis` receives U′, which is square.
-
-    `block` is workspace for all the rows at once; its height is a multiple of four past p + K.
-    """
-    rows, p, responses = X.shape[1], X.shape[2], Y.shape[2]
-    svd, cross = allocate_svd(rows, p), np.empty((block.shape[0], 4))
-    squares, matrix = np.empty(p + responses), block[1 : 1 + p]
-    clear(block[1 + p + responses :])
-    for d in range(first, last):
-        root, level = roots[d % len(roots)], levels[d % len(levels)]
-        if not survey(
-            X[d], Y[d], root, intercept, level, columns[d], facts[d], block, cross, squares
-        ):
-            return NOT_FINITE
-        load_block(X[d], Y[d], root, 0, columns[d], block)
-        rank = int(facts[d, COUNT]) - intercept
-        if rank > 0 and decompose_gram(matrix, rank, inverse[d], svd):
-            drop_directions(rank, inverse[d], svd)
-            facts[d, RANK] = rank
-            facts[d, ACCURACY] = EPS * (svd.singular[0] / svd.singular[rank - 1]) ** 2
-        elif not _find_rank(matrix, inverse[d], columns[d], facts[d], svd):
-            return NOT_CONVERGED
-        _project_responses(block[1 + p :], z[d], columns[d], facts[d], svd)
-        set_multiple(1.0, svd.singular, singular[d])
-        for i in range(rows):
-            set_multiple(1.0, svd.left[i], basis[d, i])
     return OK

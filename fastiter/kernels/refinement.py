@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from .arrays import AnyCube, AnyMatrix, Cube, CubeOut, Cubes, Matrix, MatrixOut, Vector
-from .compiler import driver, strict_routine
+from .compiler import driver, strict_routine, vectorised_routine
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
 from .vectors import add_multiple, clear, dot, fill
 
@@ -40,7 +40,7 @@ def _add_product(
     return _add(high, low + (_fma(a, b, -product) + (a * b_low + a_low * b)), product)
 
 
-@strict_routine
+@vectorised_routine
 def _gradient(
     X: AnyMatrix,
     Y: AnyMatrix,

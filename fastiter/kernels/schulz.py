@@ -7,6 +7,7 @@ import numpy as np
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector
 from .coefficients import TUNING, to_user_units
 from .compiler import driver, kernel, routine
+from .lanes import WIDTH, load_first, store_first
 from .layout import RANK
 from .products import multiply
 from .vectors import dot, set_product, transpose
@@ -15,8 +16,11 @@ from .vectors import dot, set_product, transpose
 @routine
 def _combine(a: float, first: Matrix, b: float, second: Matrix, out: MatrixOut) -> None:
     """Set out = a · first + b · second; out may be either of them."""
-    for i in range(out.size):
-        out.flat[i] = a * first.flat[i] + b * second.flat[i]
+    n = out.size
+    for i in range(0, n, WIDTH):
+        store_first(
+            out, i, n - i, a * load_first(first, i, n - i) + b * load_first(second, i, n - i)
+        )
 
 
 @kernel

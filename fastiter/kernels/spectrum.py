@@ -7,9 +7,15 @@ import numpy as np
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, VectorOut
 from .compiler import driver
 from .layout import ACCURACY, NORM, RANK, TRIANGULAR, WEIGHT
-from .products import multiply, multiply_rows
-from .svd import allocate_svd, decompose, decompose_gram, drop_directions, keep_direction
-from .vectors import transpose
+from .products import gram_of_rows, multiply, multiply_rows
+from .svd import (
+    allocate_svd,
+    decompose,
+    decompose_square,
+    drop_directions,
+    keep_direction,
+)
+from .vectors import set_product, transpose
 
 
 @driver
@@ -32,11 +38,11 @@ def diagonalise(
     """Rotate each design's basis to the singular vectors of its working columns.
 
     `top` receives λ₁, `ratios` λ / λ₁, and `widths` the lengths of the working columns over √λ₁.
-    The other outputs replace `inverse`, `z` and the basis of wide data. Returns the smallest
-    positive ratio, or NaN if LAPACK fails.
+    The other outputs replace `inverse`, `z` and the basis of wide data. Returns the largest λ₁ / λ_r,
+    or infinity if LAPACK fails.
     """
     h, p = factor.shape[1], factor.shape[2]
-    svd, matrix = allocate_svd(h, p), np.empty((p, h))
+    svd, working, matrix = allocate_svd(h, p), np.empty((h, p)), np.empty((p, h))
     smallest = 1.0
     for d in range(first, last):
         rank, widest, narrowest = int(facts[d, RANK]), 0.0, math.inf
@@ -45,16 +51,20 @@ def diagonalise(
             if widths[d, j] > 0.0:
                 widths[d, j] = math.sqrt(facts[d, WEIGHT]) if scale else widths[d, j]
                 widest, narrowest = max(widest, widths[d, j]), min(narrowest, widths[d, j])
-        transpose(factor[d], matrix)
         for j in range(p):
             widths[d, j] = widths[d, j] / widest if rank else 0.0
-            for i in range(h):
-                matrix[j, i] *= widths[d, j]
+        for i in range(h):
+            set_product(factor[d, i], widths[d], working[i])
 
         hopeful = rank > 0 and (facts[d, ACCURACY] < 1e-10 or not facts[d, TRIANGULAR])
-        if not (hopeful and decompose_gram(matrix, rank, directions[d], svd)):
+        if hopeful:
+            gram_of_rows(working, svd.square)
+        if hopeful and decompose_square(svd.square, rank, svd):
+            multiply(svd.square, working, directions[d])
+        else:
+            transpose(working, matrix)
             if not decompose(matrix, widest > 1e6 * narrowest, directions[d], svd):
-                return math.nan
+                return math.inf
             for i in range(rank):
                 svd.singular[i] = max(svd.singular[i], 1e-140)
                 keep_direction(i, i, directions[d], svd)
@@ -64,11 +74,10 @@ def diagonalise(
         for i in range(h):
             ratios[d, i] = (svd.singular[i] / svd.singular[0]) ** 2 if i < rank else 0.0
             smallest = min(smallest, ratios[d, i]) if i < rank else smallest
-            for j in range(p):
-                directions[d, i, j] *= widths[d, j]
+            set_product(directions[d, i], widths[d], directions[d, i])
         for j in range(p):
             widths[d, j] /= svd.singular[0] if rank else 1.0
         multiply_rows(z[d], svd.left, new_z[d])
         if basis.size:
             multiply(svd.left, basis[d], new_basis[d])
-    return smallest
+    return 1.0 / smallest

@@ -95,7 +95,7 @@ def _polish(x: float, tail: float, df: float) -> float:
         else:
             above, density = t_tail(x, df)
         step = math.log(above / tail) * above / (x * density) if density > 0.0 else -0.01
-        if abs(above - tail) < 4e-15 * tail:  # near the median, that is all that a tail can say
+        if abs(above - tail) < 4e-16 * tail:  # near the median, that is all that a tail can say
             break
         x *= math.exp(min(step, 50.0))
         if not abs(step) > 1e-7:

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import MatrixOut, VectorOut
+from .arrays import Matrix, MatrixOut, VectorOut
 from .compiler import counting_routine, routine
 from .compression import GRAM_LIMIT
-from .lapack import GENERAL, NO, SLIM, UPPER, VECTORS, dgesdd, dgesvj, dsyevd, dsyrk
-from .products import multiply_rows
+from .lapack import GENERAL, SLIM, UPPER, VECTORS, dgesdd, dgesvj, dsyevd
 from .vectors import fill, set_multiple, transpose
 
 
@@ -33,23 +32,22 @@ def allocate_svd(h: int, p: int) -> Svd:
 
 
 @routine
-def decompose_gram(columns: MatrixOut, rank: int, directions: MatrixOut, svd: Svd) -> bool:
-    """Decompose through the h × h Gram matrix, unless that would keep under ten digits.
+def decompose_square(gram: Matrix, rank: int, svd: Svd) -> bool:
+    """Find the singular values and left vectors from the lower triangle of the rows' Gram matrix.
 
-    `columns` holds the matrix transposed. `directions` receives the right vectors, each divided by
-    its singular value; everything past `rank` is zero.
+    Returns False if that would keep under ten digits. svd.square receives the combinations of the
+    rows that make the right vectors, each divided by its singular value.
     """
     singular, left, square, _, work, integers = svd
-    h, p = directions.shape
-    # The sign puts the largest eigenvalue first.
-    dsyrk(UPPER, NO, h, p, -1.0, columns, columns.shape[1], 0.0, left, h)
+    h = singular.size
+    for i in range(h):  # the sign puts the largest eigenvalue first
+        set_multiple(-1.0, gram[i, :h], left[i])
     info = dsyevd(VECTORS, UPPER, h, left, h, singular, work, work.size, integers, integers.size)
     if info != 0 or not singular[rank - 1] * GRAM_LIMIT < singular[0]:
         return False
     for i in range(h):
         set_multiple(-1.0 / singular[i] if i < rank else 0.0, left[i], square[i])
         singular[i] = math.sqrt(-singular[i]) if i < rank else 0.0
-    multiply_rows(square, columns, directions)
     return True
 
 

@@ -81,6 +81,19 @@ def set_product(a: Vector, b: Vector, out: VectorOut) -> None:
 
 
 @inline_routine
+def add_product(a: Vector, b: Vector, out: VectorOut) -> None:
+    """Add a · b to out, entry by entry."""
+    n = a.size
+    for i in range(0, n, WIDTH):
+        store_first(
+            out,
+            i,
+            n - i,
+            load_first(out, i, n - i) + load_first(a, i, n - i) * load_first(b, i, n - i),
+        )
+
+
+@inline_routine
 def fill(out: VectorOut, value: float) -> None:
     """Set every entry of out."""
     n, i = out.size, 0

@@ -6,7 +6,7 @@ from .arrays import Cube, IndicesOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import kernel
 from .elementary import exp, log
 from .lanes import WIDTH, from_lane, load_first, pick, spread, store_first, total, where
-from .vectors import combine_rows, dot, set_multiple
+from .vectors import add_multiple, combine_rows, dot, fill, set_multiple
 
 AIC, AICC, BIC = 0, 1, 2
 
@@ -73,6 +73,12 @@ def pack_weights(
             count += weights[r, m] > 0.0
         starts[r + 1] = count
         if leftovers.size:
-            combine_rows(weights[r], residuals[r], leftovers[r, :-1])
+            rest = leftovers[r, :-1]
+            if 4 * (count - starts[r]) > weights.shape[1] or count == starts[r]:
+                combine_rows(weights[r], residuals[r], rest)
+            else:
+                fill(rest, 0.0)
+                for i in range(starts[r], count):
+                    add_multiple(packed[i], residuals[r, candidates[i]], rest)
             leftovers[r, -1] = dot(weights[r], k[r % len(k)])
     return count

@@ -30,15 +30,15 @@ class FilterFit(CompressedFit):
     def _filter_covariance(
         self, variance: Floats, omega: Floats | None, whole: bool
     ) -> tuple[Floats, Floats]:
-        data, directions = self._data, self._basis.directions
-        (count, n), h = self._params.shape, directions.shape[1]
+        data = self._data
+        (count, n), h = self._params.shape, data.z.shape[2]
         se, cov = np.empty((count, n)), np.empty((count, n, n) if whole else (0, 0, 0))
         if h < n - 1 and np.isnan(variance).all():
             se[...], cov[...] = np.nan, np.nan  # spares wide data a copy of their size
             return se, cov
         in_blocks(
             filter_covariances, count, 100 + h * n * (2 + n * whole / 10), self._workers,
-            self._fitted, directions, data.columns, data.facts, variance,
+            self._fitted, self._basis.directions, data.columns, data.facts, variance,
             _EMPTY if omega is None else omega, se, cov,
         )  # fmt: skip
         return se, cov

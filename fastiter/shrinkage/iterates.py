@@ -57,7 +57,16 @@ def average_iterates(family: Family, pilot: Tuned) -> Tuned:
         weigh_rows(residuals, df, variance[own], df, np.zeros(last - first), weights)
         fitted[own] = (weights[:, None] @ f)[:, 0]
         outcome[own, FIT_RSS] = ((weights[:, None] @ residuals) ** 2).sum(axis=(1, 2))
-        assemble_filters(first, last, fitted, spectrum.directions, spectrum.z, data.columns, params)
+        assemble_filters(
+            first,
+            last,
+            fitted,
+            spectrum.rotation,
+            spectrum.loadings,
+            spectrum.z,
+            data.columns,
+            params,
+        )
 
     in_blocks(task, len(z), 2000 + 50 * count * z.shape[1], workers)
     if data.schema.layout == "single" and np.isnan(fitted[0, 0]):

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..data.reading import compressed, need_rows, read
 from ..data.rows import Rows
-from ..inference.contrasts import Basis
 from ..inference.exact import Smoothers
 from ..inference.sandwich import fail_without_hc3, is_robust, with_hc3
 from ..kernels.arrays import Floats
@@ -180,7 +179,7 @@ def iterate(
         (solve_by_doubling if solver == "doubling" else solve_by_richardson)(
             family, outcome, params
         )
-    basis = Basis(found, spectrum.directions, spectrum.z, None)
+    basis = spectrum.as_basis(found)
     if robust:
         basis = with_hc3(basis, rows, spectrum.basis, workers)
         fail_without_hc3(basis, params)

@@ -17,7 +17,7 @@ from .krylov import Request, Run, fit_replication
 from .path import Path, present_iterations, read_iterations, scores_at
 
 # Below these a sparse X is compressed, a dense slab of rows at a time, and gets a full fit.
-_SMALL_ENTRIES, _COMPRESSED_COLUMNS, _COMPRESSED_WORK = 2**18, 1000, 2e10
+_SMALL_ENTRIES, _COMPRESSED_COLUMNS = 2**18, 200
 
 
 def is_large_sparse(rows: Rows) -> bool:
@@ -25,9 +25,7 @@ def is_large_sparse(rows: Rows) -> bool:
     if not rows.sparse:
         return False
     count, p = rows.X.shape
-    tall = (
-        p < count and p <= _COMPRESSED_COLUMNS and (p <= 100 or count * p * p <= _COMPRESSED_WORK)
-    )
+    tall = p < count and p <= _COMPRESSED_COLUMNS
     return not (tall or (count * p <= _SMALL_ENTRIES and p <= SPARSE_COLUMN_LIMIT))
 
 

@@ -146,7 +146,7 @@ def ols(
         np.empty((1, h)),
     )
     arguments = found.inverse, found.z, found.columns, found.facts, fitted, outcome, params
-    condition = max(in_blocks(fit_least_squares, count, 50 + h * schema.p, workers, *arguments))
+    condition = in_blocks(fit_least_squares, count, 50 + h * schema.p, workers, *arguments)
     if condition == np.inf:
         _warn_of_rank(found)
     elif rows is not None and (

@@ -94,7 +94,7 @@ def trace(family: Family, scores: Floats, lengths: bool, n: Any) -> Path:
     z, norm = spectrum.z.reshape(data.replications, 1, -1), data.response(NORM)[:, None]
     amounts, ratios = f * z, np.where(spectrum.ratios > 0, spectrum.ratios, 1.0)[:, None]
     working = (norm / np.sqrt(np.where(spectrum.top > 0, spectrum.top, 1.0))[:, None]) ** 2
-    coef = amounts @ spectrum.directions
+    coef = (amounts @ spectrum.rotation if spectrum.rotation.size else amounts) @ spectrum.loadings
     coef *= (norm * data.columns[:, SCALE, :p])[:, None]
     searched = scores if scores.size else np.empty((data.replications, 0))
     columns = (

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..data.reading import compressed, read
-from ..inference.contrasts import Basis
 from ..inference.sandwich import fail_without_hc3, is_robust, with_hc3
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import TUNING
@@ -100,7 +99,7 @@ def ridge(
         with np.errstate(over="ignore"):
             m = found.spread(spectrum.top) / RIDGE_STEP / given if given else math.inf
         params, fitted, outcome, _ = fit_at(family, m)
-    basis = Basis(found, spectrum.directions, spectrum.z, None)
+    basis = spectrum.as_basis(found)
     if robust:
         basis = with_hc3(basis, rows, spectrum.basis, workers)
         fail_without_hc3(basis, params)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.compressed import Compressed
+from ..inference.contrasts import Basis
 from ..kernels.arrays import Floats
 from ..kernels.filters import tabulate_shares
 from ..kernels.layout import WEIGHT
@@ -27,15 +28,28 @@ class Spectrum(NamedTuple):
     top: Floats
     ratios: Floats
     widths: Floats
-    directions: Floats
+    rotation: Floats
+    loadings: Floats
     z: Floats
     basis: Floats
     smallest: float
 
+    @property
+    def directions(self) -> Floats:
+        """The coefficients that make the basis from the unit columns, (D, h, p)."""
+        return self.rotation @ self.loadings if self.rotation.size else self.loadings
+
+    def as_basis(self, data: Compressed) -> Basis:
+        """Return the basis that inference works in."""
+        return Basis(data, None if self.rotation.size else self.loadings, self.z, None)
+
+
+_NO_OUTPUT = np.empty((0, 0, 0))
+
 
 def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
     """Decompose the working columns: the unit columns rescaled, or those the user gave."""
-    designs, h, p = data.inverse.shape
+    designs, h, p = data.loadings.shape
     if scale and data.singular is not None:  # wide data are compressed to this very basis
         largest = np.where(data.singular[:, :1] > 0, data.singular[:, :1], 1.0)
         ratios, widths = (data.singular / largest) ** 2, np.repeat(1 / largest, p, axis=1)
@@ -43,21 +57,22 @@ def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
             data.facts[:, WEIGHT] * data.singular[:, 0] ** 2,
             ratios[ratios > 0].min(initial=1.0),
         )
-        return Spectrum(top, ratios, widths, data.inverse, data.z, data.basis, smallest)
-    basis = np.empty(data.basis.shape) if data.basis.size else data.basis
+        return Spectrum(
+            top, ratios, widths, data.rotation, data.loadings, data.z, data.basis, smallest
+        )
+    tall = data.singular is None
+    basis = data.basis if tall else np.empty(data.basis.shape)
     top, ratios, widths = np.empty(designs), np.empty((designs, h)), np.empty((designs, p))
     directions, z = np.empty((designs, h, p)), np.empty(data.z.shape)
-    found = in_blocks(
+    condition = in_blocks(
         diagonalise, designs, 2000 + 50 * h * p, workers,
-        data.factor, data.z, data.basis, data.columns, data.facts, scale,
-        top, ratios, widths, directions, z, basis if basis.size else _NO_OUTPUT,
+        data.triangle if tall else data.factor, data.z, data.basis, data.columns, data.facts, scale,
+        top, ratios, widths, directions, z, _NO_OUTPUT if tall else basis,
     )  # fmt: skip
-    if math.isnan(sum(found)):
+    if condition == math.inf:
         raise np.linalg.LinAlgError("the singular value decomposition of X did not converge")
-    return Spectrum(top, ratios, widths, directions, z, basis, min(found))
-
-
-_NO_OUTPUT = np.empty((0, 0, 0))
+    rotation = data.rotation if tall else np.empty((designs, 0, 0))
+    return Spectrum(top, ratios, widths, rotation, directions, z, basis, 1 / condition)
 
 
 def steps_for(alpha: float | None, top: Floats, monotone: str | None, single: bool) -> Floats:

@@ -56,7 +56,7 @@ class Tuned(NamedTuple):
 def fit_at(family: Family, m: Floats | float | None, scores: Floats = NO_SCORES) -> Tuned:
     """Fit at the given m or, if it is None, at the lowest score."""
     data, spectrum, steps, ridge, _, workers = family
-    count, (h, p) = data.replications, spectrum.directions.shape[1:]
+    count, (h, p) = data.replications, spectrum.loadings.shape[1:]
     params, fitted, outcome = (
         np.empty((count, p + data.schema.intercept)),
         np.empty((count, h)),
@@ -66,8 +66,8 @@ def fit_at(family: Family, m: Floats | float | None, scores: Floats = NO_SCORES)
         outcome[:, TUNING] = m
     in_blocks(
         apply_filters, count, 100 + h * (20 + p), workers,
-        scores if m is None else NO_SCORES, spectrum.ratios, steps, ridge, spectrum.directions,
-        spectrum.z, data.columns, data.facts, outcome, fitted, params,
+        scores if m is None else NO_SCORES, spectrum.ratios, steps, ridge, spectrum.rotation,
+        spectrum.loadings, spectrum.z, data.columns, data.facts, outcome, fitted, params,
     )  # fmt: skip
     return Tuned(params, fitted, outcome, scores)
 
@@ -82,7 +82,7 @@ def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Float
     data, whole, steps, ridge, scale, workers = family
     check_enough_for_folds(int(data.facts[:, COUNT].min()))
     folds, total = rows.folds(FOLDS), np.zeros(shape)
-    h, p = whole.directions.shape[1:]
+    h, p = whole.loadings.shape[1:]
     for fold in range(FOLDS):
         train = compress_rows(rows.only(folds != fold), workers)
         own = spectrum_of(train, scale, workers)
@@ -97,11 +97,11 @@ def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Float
 def tune(family: Family, rows: Rows | None, rule: str, sigma2: float | None) -> Tuned:
     """Fit with m chosen by a rule other than "auto" and "average"."""
     data, spectrum, steps, ridge, _, workers = family
-    shape, (h, p) = (data.replications, family.grid_length()), spectrum.directions.shape[1:]
+    shape, (h, p) = (data.replications, family.grid_length()), spectrum.loadings.shape[1:]
     if rule == "loo" and rows is not None:
         scores, _ = rows.sum_kernel(
             score_leave_one_out, shape, shape[1] + h * (p + 2 * shape[1]) / 10, workers,
-            spectrum.ratios, steps, ridge, spectrum.directions, spectrum.basis, spectrum.z,
+            spectrum.ratios, steps, ridge, spectrum.loadings, spectrum.basis, spectrum.z,
             data.columns, data.facts,
         )  # fmt: skip
         return fit_at(family, None, scores)

@@ -9,7 +9,7 @@ import functools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from numba import config
 from threadpoolctl import ThreadpoolController
@@ -82,9 +82,13 @@ def run(task: Callable[[Item], Result], items: Sequence[Item], workers: int) -> 
 
 
 def in_blocks(
-    kernel: Callable[..., Result], count: int, cost: float, workers: int, *arguments: object
-) -> list[Result]:
-    """Call kernel(first, last, *arguments) over range(count), where each item takes `cost`."""
+    kernel: Callable[..., Any], count: int, cost: float, workers: int, *arguments: object
+) -> Any:
+    """Call kernel(first, last, *arguments) over range(count), where each item takes `cost`.
+
+    If the kernel returns something, such as a status, this returns the largest.
+    """
     if count == 1 or count * cost <= BLOCK_COST:
-        return [kernel(0, count, *arguments)]
-    return run(lambda span: kernel(*span, *arguments), spans(count, BLOCK_COST / cost), workers)
+        return kernel(0, count, *arguments)
+    found = run(lambda span: kernel(*span, *arguments), spans(count, BLOCK_COST / cost), workers)
+    return None if found[0] is None else max(found)

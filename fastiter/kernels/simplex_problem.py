@@ -1,0 +1,116 @@
+"""The quadratic programme behind every Mallows-type weight, and the state of its solver.
+
+It minimises ½‖Σ w_m e_m‖² + a Σ linear_m w_m + b Σ diagonal_m w_m² over w ≥ 0, Σw = 1. The vectors
+are e_m = vectors[m] + shift · tilt[m], so that the guided interval can slide them without a copy.
+A candidate whose `linear` is NaN is barred.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import IndicesOut, Matrix, MatrixOut, Vector, VectorOut
+from .compiler import counting_routine, inline_routine
+from .lanes import WIDTH, Lanes, load, load_first, spread, store, total
+from .vectors import aligned_empty, dot, fill
+
+# vectors, tilt, shift, linear, a, diagonal, b
+Problem = tuple[Matrix, Matrix, float, Vector, float, Vector, float]
+
+# For bounding rounding error: a tilt is at most 1 long under equal variances, and more under HC3.
+_TILT_LENGTH = 8.0
+
+
+class SimplexWorkspace(NamedTuple):
+    """The solver's state. It looks only at the *members*, which stand first in `order`."""
+
+    order: IndicesOut
+    support: IndicesOut
+    lengths: VectorOut
+    spare: MatrixOut  # rows as long as `order`
+    sums: VectorOut  # Σ w e
+    differences: MatrixOut
+    hessian: MatrixOut
+    newton: MatrixOut
+
+
+@counting_routine
+def allocate_simplex(candidates: int, length: int) -> SimplexWorkspace:
+    """Allocate for so many vectors of one length."""
+    exact, indices = min(candidates, length + 64), np.empty((2, candidates), np.int64)
+    per_candidate, vectors = np.empty((4, candidates)), aligned_empty(1 + exact, length)
+    square = np.empty((exact + 4, exact))
+    return SimplexWorkspace(
+        indices[0], indices[1], per_candidate[0], per_candidate[1:],
+        vectors[0], vectors[1:], square[4:], square[:4],
+    )  # fmt: skip
+
+
+@inline_routine
+def penalty_slope(problem: Problem, m: int, weight: float) -> float:
+    """Return the derivative of one candidate's penalty."""
+    return float(problem[4] * problem[3][m] + 2.0 * problem[6] * problem[5][m] * weight)
+
+
+@inline_routine
+def stiffness(problem: Problem, m: int) -> float:
+    """Return the second derivative of one candidate's penalty."""
+    return float(2.0 * problem[6] * problem[5][m])
+
+
+@inline_routine
+def _entries(problem: Problem, m: int, i: int) -> Lanes:
+    """Return a candidate's vector from entry i on, with zeros past its end."""
+    vectors, tilt, shift = problem[0], problem[1], problem[2]
+    length = vectors.shape[1]
+    entries = load_first(vectors, m * length + i, length - i)
+    return entries + shift * load_first(tilt, m * length + i, length - i) if shift else entries
+
+
+@inline_routine
+def product(problem: Problem, m: int, sums: Vector) -> float:
+    """Return the product of a candidate's vector with the weighted sum."""
+    if sums.size > 4 * WIDTH and problem[2] == 0.0:
+        return dot(problem[0][m], sums)
+    products = spread(0.0)
+    for i in range(0, sums.size, WIDTH):
+        products += _entries(problem, m, i) * load(sums, i)
+    return float(total(products))
+
+
+@inline_routine
+def length_bound(problem: Problem, length: float) -> float:
+    """Return about the most that a vector of this length measures once tilted."""
+    return length + _TILT_LENGTH * abs(problem[2])
+
+
+@inline_routine
+def difference(
+    problem: Problem, m: int, base: int, weights: Vector, sums: Vector, out: VectorOut
+) -> float:
+    """Store one candidate's vector less another's, and return the difference of their gradients."""
+    products = spread(0.0)
+    for i in range(0, out.size, WIDTH):
+        entries = _entries(problem, m, i) - _entries(problem, base, i)
+        store(out, i, entries)
+        products += entries * load(sums, i)
+    slopes = penalty_slope(problem, m, weights[m]) - penalty_slope(problem, base, weights[base])
+    return float(total(products)) + slopes
+
+
+@inline_routine
+def sum_support(
+    problem: Problem, count: int, weights: Vector, work: SimplexWorkspace
+) -> tuple[int, float]:
+    """List and sum the members that have weight; return their number and their mean length."""
+    size, length, sums = 0, 0.0, work.sums
+    for slot in range(count):
+        work.support[size] = m = work.order[slot]
+        size, length = size + (weights[m] > 0.0), length + weights[m] * work.lengths[m]
+    fill(sums, 0.0)
+    for slot in range(size):
+        m = work.support[slot]
+        weight = weights[m]
+        for i in range(0, sums.size, WIDTH):
+            store(sums, i, load(sums, i) + weight * _entries(problem, m, i))
+    return size, length_bound(problem, length)

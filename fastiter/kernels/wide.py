@@ -1,0 +1,122 @@
+"""Compression of designs with no more rows than columns, in T dimensions."""
+
+import math
+
+import numpy as np
+
+from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
+from .blocks import load_block
+from .compiler import driver, routine
+from .lanes import WIDTH
+from .layout import ACCURACY, COLUMN_ROWS, COUNT, EPS, NOISE, NOT_CONVERGED, NOT_FINITE, OK, RANK
+from .products import add_cross_products
+from .rank import find_rank, project_responses
+from .survey import survey
+from .svd import allocate_svd, decompose_square, drop_directions
+from .vectors import aligned_empty, clear, fill, padded, set_multiple, transpose
+
+_CHUNK = 30 * WIDTH
+
+
+@routine
+def _standardise(
+    X: AnyMatrix,
+    root: Vector,
+    intercept: bool,
+    levels: Vector,
+    columns: MatrixOut,
+    facts: VectorOut,
+    block: MatrixOut,
+    cross: MatrixOut,
+    squares: VectorOut,
+    tile: MatrixOut,
+) -> bool:
+    """Survey some columns, and put them in `tile` as unit columns; return whether they are finite."""
+    count, nothing = X.shape[1], X[:, :0]
+    clear(block[1 + count :])
+    if not survey(X, nothing, root, intercept, levels, columns, facts, block, cross, squares):
+        return False
+    load_block(X, nothing, root, 0, columns, block)
+    transpose(block[1 : 1 + tile.shape[1], : len(X)], tile)
+    return True
+
+
+@driver
+def compress_wide_designs(
+    first: int,
+    last: int,
+    X: AnyCube,
+    Y: AnyCube,
+    roots: Matrix,
+    intercept: bool,
+    levels: Matrix,
+    singular: MatrixOut,
+    basis: CubeOut,
+    rotation: CubeOut,
+    loadings: CubeOut,
+    z: CubeOut,
+    columns: CubeOut,
+    facts: MatrixOut,
+) -> int:
+    """Compress each design to its singular vectors. `basis` receives U′, which is square.
+
+    The inverse of `layout` is rotation · loadings: forming it would cost more than all the rest.
+    """
+    rows, p, responses = X.shape[1], X.shape[2], Y.shape[2]
+    width, side = min(padded(max(p, responses)), _CHUNK), (rows + 3) // 4 * 4
+    block, tile, gram = (
+        aligned_empty(width + 4, rows),
+        aligned_empty(side, width),
+        np.empty((side, side)),
+    )
+    cross, squares, store = np.empty((width + 4, 4)), np.empty(width), np.empty(COLUMN_ROWS * width)
+    svd, units = allocate_svd(rows, p), np.empty((responses, rows))
+    clear(tile)
+    for d in range(first, last):
+        root, level = roots[d % len(roots)], levels[d % len(levels)]
+        clear(gram)
+        start = 0
+        while start < p + responses:
+            data = (
+                X[d, :, start : start + width]
+                if start < p
+                else Y[d, :, start - p : start - p + width]
+            )
+            count = data.shape[1]
+            own = store[: COLUMN_ROWS * count].reshape(COLUMN_ROWS, count)
+            if not _standardise(
+                data, root, intercept, level[start:], own, facts[d], block, cross, squares, tile
+            ):
+                return NOT_FINITE
+            for row in range(COLUMN_ROWS):
+                set_multiple(1.0, own[row], columns[d, row, start:])
+            if start < p:
+                add_cross_products(tile, gram)
+                for i in range(rows):
+                    set_multiple(1.0, tile[i, :count], loadings[d, i, start:])
+            else:
+                for k in range(count):
+                    set_multiple(1.0, block[1 + k, :rows], units[start - p + k])
+            start += count
+        for j in range(p + responses):  # each chunk knew only its own width
+            columns[d, NOISE, j] += 2.0 * EPS * math.sqrt(p)
+
+        rank = int(facts[d, COUNT]) - intercept
+        if rank > 0 and decompose_square(gram, rank, svd):
+            drop_directions(rank, svd.square, svd)
+            facts[d, RANK] = rank
+            facts[d, ACCURACY] = EPS * (svd.singular[0] / svd.singular[rank - 1]) ** 2
+        else:
+            matrix = np.empty((p, rows))
+            transpose(loadings[d], matrix)
+            if not find_rank(matrix, loadings[d], columns[d], facts[d], svd):
+                return NOT_CONVERGED
+            for i in range(rows):
+                fill(svd.square[i], 0.0)
+                svd.square[i, i] = 1.0
+        project_responses(units, z[d], columns[d], facts[d], svd)
+        set_multiple(1.0, svd.singular, singular[d])
+        for i in range(rows):
+            set_multiple(1.0, svd.left[i], basis[d, i])
+            set_multiple(1.0, svd.square[i], rotation[d, i])
+    return OK
