@@ -4,7 +4,6 @@ Every function takes `iterate`'s `alpha`, `intercept` and `scale`, with the same
 it describes the same estimator. `beta` holds the true coefficients, without the intercept.
 """
 
-import functools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ from .kernels.layout import NORM, RANK, SCALE
 from .shrinkage.path import read_iterations
 from .shrinkage.spectrum import check_alpha, iteration_shares, spectrum_of, steps_for
 from .support import options
+from .support.records import cached
 from .support.tables import Table, Tabular
 
 __all__ = [
@@ -111,7 +111,7 @@ class Moments(Tabular):
     _deviations: Floats
     _loadings: Floats
 
-    @functools.cached_property
+    @cached
     def cov(self) -> Floats:
         """The covariance matrix, of shape (..., p, p)."""
         return (self._loadings.T * self._deviations[..., None, :] ** 2) @ self._loadings

@@ -1,7 +1,5 @@
 """The candidates' own fits, and the steps from them to an average."""
 
-import functools
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +17,7 @@ from ..kernels.pieces import WEIGHT_SUM_TOLERANCE
 from ..results.compressed import read_contrasts
 from ..results.fit import warn_of_failures
 from ..support import options
+from ..support.records import cached, record
 from ..support.tables import read_only
 from ..support.workers import check_workers, in_blocks, run
 from .criteria import Weighing, check_criterion, likelihood_constant, weigh
@@ -38,7 +37,7 @@ _FAILURES = (
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Candidates:
     """The least-squares fits of M candidates. In a batch, results gain a leading axis."""
 
@@ -216,7 +215,7 @@ class Candidates:
     def __len__(self) -> int:
         return self._forest.count
 
-    @functools.cached_property
+    @cached
     def _models(self) -> Bools:
         return self._forest.tree.models()
 
@@ -224,7 +223,7 @@ class Candidates:
     def _keeps_residuals(self) -> bool:
         return self._forest.count * self._forest.data.z.size <= _KEPT_ENTRIES
 
-    @functools.cached_property
+    @cached
     def _fitted(self) -> Projection:
         forest, keep = self._forest, self._keeps_residuals
         parts = run(lambda span: forest.project(*span, keep, True), forest.spans(), forest.workers)
@@ -298,7 +297,7 @@ class Candidates:
         return AverageFit(
             schema,
             params,
-            forest.basis,
+            data,
             self._given_sigma2,
             forest.workers,
             self,

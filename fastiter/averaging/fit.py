@@ -2,18 +2,18 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..inference.contrasts import Contrasts
+from ..inference.contrasts import Basis, Contrasts
 from ..inference.exact import Smoothers
 from ..inference.interval import Interval
 from ..kernels.arrays import Bools, Floats
 from ..kernels.subsets import sum_importance
 from ..results.compressed import InferentialFit, Limits
 from ..support import options
+from ..support.records import cached, record
 from ..support.tables import Table
 from .criteria import INFORMATION, Weighing, information, likelihood_constant
 from .forest import Forest
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _METHODS = ("guided", "full", *PUBLISHED)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class AverageFit(InferentialFit):
     """The result of `average`.
 
@@ -226,13 +226,17 @@ class AverageFit(InferentialFit):
             values[:2, :, -self._schema.p :][:, :, unused] = 0.0
         return values
 
+    @property
+    def _basis(self) -> Basis:
+        return self._forest.basis
+
     def _smoothers(self) -> Smoothers:
         return self._forest.smoothers()
 
     def _unit_rss_and_edf(self) -> tuple[Floats, Floats]:
         return self._totals[:, 0], self._totals[:, 1]
 
-    @functools.cached_property
+    @cached
     def _moments(self) -> Moments:
         return moments_of(self._forest, self._weighing.support, False)
 

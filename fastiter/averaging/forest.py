@@ -1,6 +1,5 @@
 """A tree of candidates on compressed data, and the calls to the kernels that walk it."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from ..inference.exact import Smoothers
 from ..kernels.arrays import Floats, Ints
 from ..kernels.candidates import project_candidates
 from ..kernels.estimates import estimate_candidates
+from ..support.records import record
 from ..support.workers import BLOCK_COST, spans
 from .support import Projection
 from .tree import Tree
@@ -19,7 +19,7 @@ _CACHED_BYTES = 2**22
 MAX_RESIDUAL_ENTRIES = 2**27
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Forest:
     """One tree of candidates for each design."""
 

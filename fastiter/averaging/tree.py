@@ -12,6 +12,7 @@ from ..kernels.arrays import Bools, Ints
 from ..kernels.candidates import LISTED, NESTED, SUBSETS
 from ..kernels.subsets import LEVEL, TERM, grow_listed, grow_subsets, mark_terms
 from ..support import options
+from ..support.records import cached
 from .models import MAX_CANDIDATES, Nested, Subsets, TermIndex, margins, read_list, read_terms
 
 _CACHED_TERMS = 16
@@ -27,13 +28,13 @@ class Tree:
     kind: int
     fixed: int
 
-    @functools.cached_property
+    @cached
     def shape(self) -> Ints:
         """The depth, and a bound on the columns in a node."""
         depth = int(self.table[:, LEVEL].max())
         return np.array([depth, np.sort(np.diff(self.term_starts))[::-1][:depth].sum()])
 
-    @functools.cached_property
+    @cached
     def unused(self) -> Bools | None:
         """A mask of the columns that no candidate holds, if there are any."""
         held = np.bincount(self.table[1:, TERM], minlength=self.term_starts.size - 1) > 0

@@ -1,9 +1,7 @@
 """The compression that every estimator works from, and how two of them merge."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from ..kernels.rank import reveal_ranks
 from ..kernels.survey import settle_merged
 from ..kernels.wide import compress_wide_designs
 from ..support.options import listing
+from ..support.records import cached, record
 from ..support.workers import in_blocks
 from .rows import UNWEIGHTED, Rows, not_finite_error
 from .schema import Schema
@@ -28,7 +27,7 @@ class _NotFiniteError(Exception):
     """The kernels saw a value that is not finite; the caller knows the rows and can say which."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Compressed:
     """A data set reduced to its means and a p × p factor. `fastiter.compress` makes one.
 
@@ -71,12 +70,12 @@ class Compressed:
     def __repr__(self) -> str:
         return f"Compressed(nobs={self.facts[0, COUNT]:.0f}, columns={self.schema.p})"
 
-    @functools.cached_property
+    @cached
     def inverse(self) -> Floats:
         """The coefficients that make the basis from the unit columns, (D, h, p)."""
         return self.rotation @ self.loadings if self.rotation.size else self.loadings
 
-    @functools.cached_property
+    @cached
     def factor(self) -> Floats:
         """The unit columns in the basis, (D, h, p)."""
         if self.singular is None:
@@ -87,7 +86,7 @@ class Compressed:
     @property
     def replications(self) -> int:
         """The number of responses over all designs."""
-        return int(self.z.shape[0] * self.z.shape[1])
+        return self.z.size // self.z.shape[2]
 
     def designs(self, first: int, last: int) -> slice:
         """Return the designs that a span of replications uses."""
@@ -101,7 +100,7 @@ class Compressed:
         """Return a row of `columns` for each replication's response."""
         return self.columns[:, row, self.schema.p :].ravel()
 
-    @functools.cached_property
+    @cached
     def df(self) -> Floats:
         """Each replication's residual degrees of freedom under least squares."""
         spare: Floats = self.spread(
@@ -109,7 +108,7 @@ class Compressed:
         )
         return spare
 
-    @functools.cached_property
+    @cached
     def variance(self) -> Floats:
         """Each replication's estimate of σ² for its unit response; NaN with no df."""
         return self.response(RSS) / np.where(self.df > 0, self.df, np.nan)
@@ -140,7 +139,7 @@ class Compressed:
             f"full model has {size:,} coefficients for {rows:,} rows{remedy}"
         )
 
-    @functools.cached_property
+    @cached
     def deficient(self) -> Bools:
         """For each design, whether its columns that vary lack full rank."""
         varying = np.count_nonzero(self.columns[:, NORM, : self.schema.p], axis=1)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .arrays import Matrix, MatrixOut, Vector, VectorOut
-from .compiler import counting_routine, driver, kernel, routine
+from .compiler import counting_kernel, counting_routine, kernel, routine
 from .lanes import WIDTH, from_lane, load_first, pick, spread, store_first, total, where
 from .student import normal_quantile, t_quantile, t_tails
 
@@ -16,7 +16,7 @@ def _share(level: float, side: float) -> float:
     return 0.5 + 0.5 * side * level - 1e-13
 
 
-@driver  # a Generator is reference-counted, though nothing is allocated
+@counting_kernel
 def bootstrap_draws(
     rng: np.random.Generator, estimates: Vector, se: Vector, df: Vector, replicates: MatrixOut
 ) -> None:
@@ -121,7 +121,7 @@ def _binomial(rng: np.random.Generator, count: float, chance: float) -> float:
     return hits
 
 
-@driver
+@counting_kernel
 def bootstrap_limits(
     rng: np.random.Generator,
     draws: int,

@@ -37,6 +37,7 @@ from .vectors import (
     dot,
     fill,
     padded,
+    prefetch_next,
     set_multiple,
     set_product,
     subtract_multiple,
@@ -87,7 +88,7 @@ def project_candidates(
     rests, squares, amounts = aligned_empty(n * room, h), np.empty((n, room)), np.empty(h)
     for d in range(len(factor)):
         design = (tree, term_starts, factor[d], columns[d], facts[d])
-        restart(walk)
+        restart(design, walk)
         for v in range(n):
             start_trail(vectors[d, v], rests[v * room :], squares[v])
         for m in range(nodes.size):
@@ -155,6 +156,8 @@ def invert_averages(
         if not (facts[d, TRIANGULAR] and facts[d, ACCURACY] < EPS * GRAM_LIMIT):
             return True
         rest = leftovers[r, :h]
+        prefetch_next(inverse[d])
+        prefetch_next(columns[d])
         subtract_multiple(z[d, k], 1.0, rest, fit)
         combine_rows(fit, inverse[d], beta)
         if starts[r] < starts[r + 1]:
@@ -190,7 +193,7 @@ def average_parameters(
     for r in range(len(params)):
         d, k = divmod(first + r, z.shape[1])
         design = (tree, term_starts, factor[d], columns[d], facts[d])
-        restart(walk)
+        restart(design, walk)
         start_trail(z[d, k], rests, squares)
         rank = math.nan if starts[r] == starts[r + 1] else 0.0
         fill(beta, rank)
@@ -226,7 +229,7 @@ def robust_penalties(
     for r in range(len(penalties)):
         d = (first + r) // (columns.shape[2] - p)
         design = (tree, term_starts, factor[d], columns[d], facts[d])
-        restart(walk)
+        restart(design, walk)
         sums[0] = omega[r, 0, 0]
         for m in range(nodes.size):
             kept, height = reach(design, walk, nodes[m])
@@ -280,7 +283,7 @@ def jackknife_residuals(
             load_columns(Y[d, :, k : k + 1], start, block.roots, columns[d], p + k, errors)
             for t in range(n):
                 slack[0, t] = 1.0 - block.basis[0, t] ** 2
-            restart(walk)
+            restart(design, walk)
             for m in range(nodes.size):
                 kept, height = reach(design, walk, nodes[m])
                 project(walk, kept, height, rests, squares, amounts)

@@ -20,7 +20,7 @@ from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
-from .linking import Pipeline, VectorisingPipeline
+from .linking import BorrowingPipeline, Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -96,7 +96,9 @@ def _compiler(pipeline: type = Pipeline, **options: Any) -> Callable[[Function],
     return decorate
 
 
-driver = _compiler(_nrt=True)
+driver = _compiler(BorrowingPipeline, _nrt=True)
+# For what returns arrays to Python, or takes a reference-counted Generator from it.
+counting_kernel = _compiler(_nrt=True)
 kernel = _compiler()
 routine = _compiler(no_cpython_wrapper=True)
 # For routines that allocate, or that take a reference-counted Generator.
@@ -105,5 +107,3 @@ counting_routine = _compiler(no_cpython_wrapper=True, _nrt=True)
 inline_routine = _compiler(no_cpython_wrapper=True, forceinline=True)
 # For arithmetic whose order matters.
 strict_routine = _compiler(no_cpython_wrapper=True, fastmath=False)
-# The same, with long loops for LLVM to vectorise.
-vectorised_routine = _compiler(VectorisingPipeline, no_cpython_wrapper=True, fastmath=False)

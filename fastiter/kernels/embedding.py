@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import AnyMatrix, AnyVector, MatrixOut, VectorOut
-from .compiler import driver, kernel
+from .compiler import counting_kernel, kernel
 from .compression import Scratch, allocate_scratch, compress_design
 from .layout import COLUMN_ROWS, FACTS, NORM, NOT_FINITE, RANK, RANK_UNKNOWN, RSS
 from .simplex_problem import SimplexWorkspace, allocate_simplex
 
 
-@driver
+@counting_kernel
 def simplex_workspace(candidates: int, length: int) -> SimplexWorkspace:
     """Allocate the workspace of `mmae_weights` and `guided_interval`, to reuse across calls.
 
@@ -37,7 +37,7 @@ class CompressionWorkspace(NamedTuple):
     facts: VectorOut
 
 
-@driver
+@counting_kernel
 def compression_workspace(rows: int, p: int) -> CompressionWorkspace:
     """Allocate the workspace of `compress`, to reuse across calls.
 

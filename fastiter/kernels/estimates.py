@@ -57,8 +57,8 @@ def _allocate_stacks(room: int, h: int, n: int) -> _Stacks:
 
 
 @inline_routine
-def _begin(walk: Walk, z: Vector, contrasts: Matrix, stacks: _Stacks) -> None:
-    restart(walk)
+def _begin(design: Design, walk: Walk, z: Vector, contrasts: Matrix, stacks: _Stacks) -> None:
+    restart(design, walk)
     start_trail(z, stacks.rests, stacks.squares)
     for c in range(len(contrasts)):
         stacks.loadings[0, c] = stacks.rotated[0, c] = contrasts[c, 0]
@@ -138,7 +138,7 @@ def estimate_candidates(
             (tree, term_starts, factor[d], columns[d], facts[d]),
             contrasts[d - first // responses],
         )
-        _begin(walk, z[d, k], own, stacks)
+        _begin(design, walk, z[d, k], own, stacks)
         for i in range(starts[r], starts[r + 1]):
             height, _, df[i] = _describe(
                 design, walk, nodes[i], k, intercept, own, omega[first + r], stacks, variance
@@ -179,7 +179,7 @@ def sum_moments(
             (tree, term_starts, factor[d], columns[d], facts[d]),
             contrasts[d - first // responses],
         )
-        _begin(walk, z[d, k], own, stacks)
+        _begin(design, walk, z[d, k], own, stacks)
         sums, total = moments[r], 0.0
         clear(sums)
         clear(cov[r])

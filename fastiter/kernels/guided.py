@@ -59,9 +59,11 @@ def _restrict(test: Test, shift: float) -> Problem:
 
 
 @routine
-def _solve_unrestricted(test: Test, weights: VectorOut, work: SimplexWorkspace) -> int:
+def _solve_unrestricted(
+    test: Test, reused: bool, weights: VectorOut, work: SimplexWorkspace
+) -> int:
     """Find the weights for the data as they are, as a start, and return the number of members."""
-    if weights.size <= FEW:  # then any start will do
+    if weights.size <= FEW and not reused:  # then any start will do
         return start_at_vertex(_restrict(test, 0.0), weights, work)
     return max(minimise(_restrict(test, 0.0), weights, work), 1)
 
@@ -158,7 +160,7 @@ def guided_interval(
     if se == 0.0:
         return 0.0, 0.0
     test, nearest = (residuals, tilt, direction, k, rss, df, se), _nearest_limit(level, df)
-    count = _solve_unrestricted(test, weights, work)
+    count = _solve_unrestricted(test, False, weights, work)
     lower, count = _solve_side(test, -1.0, nearest, 1.0 - level, count, weights, work)
     upper, _ = _solve_side(test, 1.0, nearest, 1.0 - level, count, weights, work)
     return -lower * se, upper * se
@@ -207,7 +209,7 @@ def guide_contrasts(
                 continue
             # Every contrast starts from the solution for the data as they are.
             if core == 0:
-                core = _solve_unrestricted(test, weights, work)
+                core = _solve_unrestricted(test, se.shape[1] > 1, weights, work)
                 for slot in range(core):
                     resting[slot] = weights[work.order[slot]]
             count = core
@@ -223,6 +225,6 @@ def guide_contrasts(
                 answer, count = _solve_side(test, side, x, size, count, weights, work)
                 out[task, r, i] = side * answer * error if task < 2 else answer
                 failures += math.isnan(answer) and not math.isnan(x)
-                for slot in range(count if candidates > FEW else 0):
+                for slot in range(count if candidates > FEW or se.shape[1] > 1 else 0):
                     weights[work.order[slot]] = resting[slot] if slot < core else 0.0
     return failures

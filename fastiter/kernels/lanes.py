@@ -233,10 +233,22 @@ def anywhere(builder: Any, mask: Any) -> Any:
     return _call(builder, "llvm.vector.reduce.or.v8i1", _BIT, mask)
 
 
+@_operation(types.boolean, "m")
+def everywhere(builder: Any, mask: Any) -> Any:
+    """Return whether a comparison holds in every lane."""
+    return _call(builder, "llvm.vector.reduce.and.v8i1", _BIT, mask)
+
+
 @_operation(_lanes, "mll")
 def where(builder: Any, mask: Any, a: Any, b: Any) -> Any:
     """Take a in the lanes where a comparison holds, and b in the rest."""
     return builder.select(mask, a, b)
+
+
+@_operation(_lanes, "lll")
+def fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return a · b + c with one rounding."""
+    return _call(builder, "llvm.fma.v8f64", _FLOATS, a, b, c)
 
 
 @_operation(_lanes, "l")

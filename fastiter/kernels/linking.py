@@ -4,21 +4,31 @@ Left to itself, Numba optimises and assembles a function again for every functio
 call chain, which more than doubles the first run's wait.
 """
 
-from typing import Any, ClassVar
+from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
-    attributes: tuple[str, ...] = ()
-
     def _optimize_functions(self, module: Any) -> None:
-        """Leave the work to the passes over the whole module."""
+        """Leave the work to the passes over the whole module.
+
+        Long loops use `lanes`. The rest are short, so LLVM must not unroll or vectorise them.
+        """
         module.data_layout = self.codegen._data_layout
         for function in module.functions:
-            for attribute in () if function.is_declaration else self.attributes:
-                function.add_function_attribute(attribute)
+            if not function.is_declaration:
+                function.add_function_attribute("optsize")
+                function.add_function_attribute("noimplicitfloat")
+
+    def _optimize_final_module(self) -> None:
+        """Make the callees private, so that LLVM can drop their unused arguments and statuses."""
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr and not function.name.startswith("NRT_"):
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
 
 
 class _LinkedLibrary(_Library):
@@ -35,23 +45,25 @@ class _LinkedLibrary(_Library):
 
 
 class Pipeline(Compiler):  # type: ignore[misc]
-    """Numba's own pipeline, writing into one of the libraries above.
-
-    Long loops use `lanes`. The rest are short, so LLVM is told not to unroll or vectorise them.
-    """
-
-    attributes: ClassVar[tuple[str, ...]] = ("optsize", "noimplicitfloat")
+    """Numba's own pipeline, writing into one of the libraries above."""
 
     def compile_extra(self, function: Any) -> Any:
         """Compile a Python function."""
         kind = _LinkedLibrary if self.state.flags.no_cpython_wrapper else _Library
-        library = self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
-        library.attributes = self.attributes
-        library.enable_object_caching()
+        self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
         return super().compile_extra(function)
 
 
-class VectorisingPipeline(Pipeline):
-    """The same for a routine whose long loops are left to LLVM."""
+class BorrowingPipeline(Pipeline):
+    """The same, for a function that only borrows the arrays that Python passes it.
 
-    attributes = ("noinline",)
+    Otherwise each gets a reference count that every slice updates, which for small problems costs
+    as much as the arithmetic.
+    """
+
+    def compile_extra(self, function: Any) -> Any:
+        """Compile a Python function."""
+        context = self.state.targetctx = self.state.targetctx.subtarget()
+        context.create_cpython_wrapper = context.subtarget(enable_nrt=False).create_cpython_wrapper
+        return super().compile_extra(function)

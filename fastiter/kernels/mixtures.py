@@ -10,7 +10,7 @@ import numpy as np
 
 from .arrays import CubeOut, Indices, Matrix, Vector
 from .bootstrap import bootstrap_limits
-from .compiler import driver
+from .compiler import counting_kernel, driver
 from .mata import mata_limits
 from .student import critical_values, normal_quantile
 from .wald import wald_limits
@@ -54,7 +54,7 @@ def solve_mixtures(
             limits[0, r, i], limits[1, r, i] = pair
 
 
-@driver
+@counting_kernel
 def bootstrap_mixtures(
     rng: np.random.Generator,
     draws: int,

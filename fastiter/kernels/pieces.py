@@ -11,6 +11,7 @@ import numpy as np
 from .arrays import Cube, Indices, MatrixOut, Vector, VectorOut
 from .bootstrap import bootstrap_interval
 from .compiler import driver, inline_routine
+from .lanes import WIDTH, absolute, everywhere, from_lane, load_first, spread, total, where
 from .mata import mata_limits, mixture_tail
 from .student import critical_values, normal_quantile
 from .vectors import dot, set_multiple
@@ -31,14 +32,18 @@ def _own(size: int, r: int, count: int) -> slice:
 @inline_routine
 def _check(estimates: Vector, se: Vector, df: Vector, weights: Vector, shares: VectorOut) -> int:
     """Return the mixture's fault, if any, and scale its weights to sum to 1 exactly."""
-    fault, whole = VALID, 0.0
-    for m in range(weights.size):
-        whole += weights[m] if weights[m] >= 0.0 else math.nan
-        fault = max(fault, 0 if df[m] >= LEAST_DF else BAD_DF)
-        fault = max(fault, 0 if 0.0 <= se[m] <= LARGEST else BAD_SE)
-        fault = max(fault, 0 if abs(estimates[m]) <= LARGEST else BAD_ESTIMATE)
-    set_multiple(1.0 / whole, weights, shares)
-    return fault if abs(whole - 1.0) <= WEIGHT_SUM_TOLERANCE else BAD_WEIGHTS
+    fault, sums, count = VALID, spread(0.0), weights.size
+    for m in range(0, count, WIDTH):
+        weight, error = load_first(weights, m, count - m), load_first(se, m, count - m)
+        sums += where(weight >= 0.0, weight, math.nan)
+        if not everywhere(absolute(load_first(estimates, m, count - m)) <= LARGEST):
+            fault = BAD_ESTIMATE
+        if not everywhere((error >= 0.0) & (error <= LARGEST)):
+            fault = BAD_SE
+        if not everywhere((load_first(df, m, count - m) >= LEAST_DF) | from_lane(count - m)):
+            fault = BAD_DF
+    set_multiple(1.0 / total(sums), weights, shares)
+    return fault if abs(total(sums) - 1.0) <= WEIGHT_SUM_TOLERANCE else BAD_WEIGHTS
 
 
 @driver

@@ -1,12 +1,16 @@
 """Richardson's recursion β ← β + α(X′y − X′Xβ), step by step."""
 
+import math
+
 import numpy as np
 
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
-from .coefficients import TUNING, to_user_units
+from .coefficients import to_user_units
 from .compiler import driver, inline_routine, kernel, routine
 from .lanes import WIDTH, Lanes, load_first, pick, spread, store_first
 from .products import multiply, multiply_columns, multiply_rows
+from .spectrum import working_factor
+from .svd import largest_eigenvalue
 from .vectors import add_multiple, dot, fill, set_multiple, set_product
 
 
@@ -78,21 +82,38 @@ def richardson(
 
 @driver
 def form_normal_equations(
-    first: int, last: int, factor: Cube, widths: Matrix, z: Cube, gram: CubeOut, moments: CubeOut
+    first: int,
+    last: int,
+    factor: Cube,
+    z: Cube,
+    columns: Cube,
+    facts: Matrix,
+    scale: bool,
+    top: VectorOut,
+    widths: MatrixOut,
+    gram: CubeOut,
+    moments: CubeOut,
 ) -> None:
-    """Form X′X and X′y of the working columns or, for wide data, XX′ and y."""
+    """Form X′X and X′y of the working columns or, for wide data, XX′ and y.
+
+    `top` receives λ₁; the columns, and their lengths in `widths`, are divided by its root.
+    """
     h, p = factor.shape[1], factor.shape[2]
-    working = np.empty((h, p))
+    working, work = np.empty((h, p)), np.empty(h * h + 40 * h)
     for d in range(first, last):
-        for i in range(h):
-            set_product(factor[d, i], widths[d], working[i])
+        widest, _ = working_factor(factor[d], columns[d], facts[d], scale, widths[d], working)
         if h < p:
             multiply_rows(working, working, gram[d])
-            for k in range(z.shape[1]):
-                set_multiple(1.0, z[d, k], moments[d, k])
         else:
             multiply_columns(working, working, gram[d])
             multiply(z[d], working, moments[d])
+        largest = largest_eigenvalue(gram[d], work)
+        top[d], unit = widest * widest * largest, 1.0 / math.sqrt(largest) if widest else 0.0
+        set_multiple(unit, widths[d], widths[d])
+        for i in range(h):
+            set_multiple(unit * unit, gram[d, i], gram[d, i])
+        for k in range(z.shape[1]):
+            set_multiple(1.0 if h < p else unit, z[d, k] if h < p else moments[d, k], moments[d, k])
 
 
 @driver
@@ -104,7 +125,7 @@ def advance_recursions(
     gram: Cube,
     moments: Cube,
     steps: Vector,
-    outcome: Matrix,
+    m: Vector,
     factor: Cube,
     widths: Matrix,
     columns: Cube,
@@ -116,8 +137,10 @@ def advance_recursions(
     work, beta = np.empty(h), np.empty(p)
     for r in range(first, last):
         d, k = divmod(r, moments.shape[1])
-        remaining = min(outcome[r, TUNING] - done, budget)
-        if remaining > 0.0:
+        remaining = min(m[r % m.size] - done, budget)
+        if math.isnan(m[r % m.size] + steps[d % steps.size]):
+            fill(params[r], math.nan)
+        elif remaining > 0.0:
             richardson(
                 gram[d], moments[d, k], steps[d % steps.size], int(remaining), state[r], work
             )

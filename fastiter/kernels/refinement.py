@@ -4,91 +4,95 @@ The solution is kept as a high and a low part: the value at the origin, then the
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
-from .arrays import AnyCube, AnyMatrix, Cube, CubeOut, Cubes, Matrix, MatrixOut, Vector
-from .compiler import driver, strict_routine, vectorised_routine
+from .arrays import AnyCube, AnyMatrix, Cube, CubeOut, Cubes, Matrix, MatrixOut, Vector, VectorOut
+from .blocks import load_roots
+from .compiler import driver, inline_routine, routine
+from .lanes import WIDTH, Lanes, fused, load, pick, spread, store
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
-from .vectors import add_multiple, clear, dot, fill
+from .vectors import aligned_empty, clear, combine_rows, dot, set_multiple, transpose
+
+_BLOCK = 8 * WIDTH
 
 
-def _type_fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
-    signature = types.float64(types.float64, types.float64, types.float64)
-    return signature, lambda context, builder, signature, values: builder.fma(*values)
-
-
-_fma = intrinsic(_type_fma)
-
-
-@strict_routine
-def _add(high: float, low: float, value: float) -> tuple[float, float]:
-    """Add a number to high + low, keeping the rounding error."""
+@inline_routine
+def _add(high: Lanes, low: Lanes, value: Lanes) -> tuple[Lanes, Lanes]:
+    """Add to high + low, keeping the rounding error. Lanes are never reassociated."""
     total = high + value
     part = total - high
     return total, low + ((high - (total - part)) + (value - part))
 
 
-@strict_routine
+@inline_routine
 def _add_product(
-    high: float, low: float, a: float, a_low: float, b: float, b_low: float
-) -> tuple[float, float]:
-    product = a * b
-    return _add(high, low + (_fma(a, b, -product) + (a * b_low + a_low * b)), product)
+    high: Lanes, low: Lanes, a: Lanes, a_low: Lanes, b: Lanes, b_low: Lanes
+) -> tuple[Lanes, Lanes]:
+    product = fused(a, b, 0.0)  # unlike a * b, this cannot merge with the sum that follows
+    return _add(high, low + (fused(a, b, -product) + (a * b_low + a_low * b)), product)
 
 
-@vectorised_routine
+@inline_routine
+def _add_number(high: float, low: float, value: float) -> tuple[float, float]:
+    total, error = _add(spread(high), spread(low), spread(value))
+    return pick(total, 0), pick(error, 0)
+
+
+@inline_routine
+def _response_unit(columns: Matrix, j: int) -> float:
+    """Return a power of two near a response's length, which keeps its gradient in range."""
+    return math.ldexp(1.0, math.frexp(columns[NORM, j])[1])
+
+
+@routine
 def _gradient(
     X: AnyMatrix,
-    Y: AnyMatrix,
-    response: int,
+    y: AnyMatrix,
+    j_y: int,
     root: Vector,
     columns: Matrix,
     solution: Matrix,
     gradient: MatrixOut,
     block: MatrixOut,
-    lanes: CubeOut,
+    sums: MatrixOut,
 ) -> None:
-    """Set gradient to [1, X − origin]′ W r, over the response's length so that it stays in range.
-
-    Rows go through in blocks, one to a SIMD lane, and each lane keeps its own sums.
-    """
-    p, n = X.shape[1], block.shape[1]
-    unit = math.ldexp(1.0, -math.frexp(columns[NORM, p + response])[1])
-    high, low = block[p], block[p + 1]
-    clear(lanes[0])
-    clear(lanes[1])
-    for start in range(0, X.shape[0], n):
-        rows, values = X[start : start + n], Y[start : start + n]
-        count = rows.shape[0]
-        for i in range(count):
-            a, b = _add(values[i, response], -solution[1, 0], -columns[ORIGIN, p + response])
-            high[i], low[i] = _add(a, b, -solution[0, 0])
-        for j in range(p):
-            origin, beta, beta_low = columns[ORIGIN, j], -solution[0, 1 + j], -solution[1, 1 + j]
-            for i in range(count):
-                block[j, i] = rows[i, j]
-            for i in range(count):
-                a, b = _add(block[j, i], 0.0, -origin)
-                high[i], low[i] = _add_product(high[i], low[i], a, b, beta, beta_low)
-        for i in range(count):
-            weight = unit * root[start + i] ** 2 if root.size else unit
-            a, b = _add(high[i], 0.0, low[i])
-            high[i], low[i] = _add_product(0.0, 0.0, a, b, weight, 0.0)
-            lanes[0, 0, i], lanes[1, 0, i] = _add(lanes[0, 0, i], lanes[1, 0, i] + low[i], high[i])
-        for j in range(p):
-            origin, sums, errors = columns[ORIGIN, j], lanes[0, 1 + j], lanes[1, 1 + j]
-            for i in range(count):
-                a, b = _add(block[j, i], 0.0, -origin)
-                sums[i], errors[i] = _add_product(sums[i], errors[i], a, b, high[i], low[i])
+    """Set gradient to [1, X − origin]′ W r, in the response's unit. Each lane sums its own rows."""
+    p, zero, unit = X.shape[1], spread(0.0), 1.0 / _response_unit(columns, j_y)
+    clear(sums)
+    for start in range(0, len(X), block.shape[1]):
+        stop = min(start + block.shape[1], len(X))
+        if stop - start < block.shape[1]:
+            clear(block)
+        transpose(X[start:stop], block)
+        transpose(y[start:stop], block[p:])
+        load_roots(root, start, len(X), block[p + 1])
+        for i in range(0, stop - start, WIDTH):
+            high, low = _add(
+                load(block[p], i), spread(-solution[1, 0]), spread(-columns[ORIGIN, j_y])
+            )
+            high, low = _add(high, low, spread(-solution[0, 0]))
+            for j in range(p):
+                x, x_low = _add(load(block[j], i), zero, spread(-columns[ORIGIN, j]))
+                high, low = _add_product(
+                    high, low, x, x_low, spread(-solution[0, 1 + j]), spread(-solution[1, 1 + j])
+                )
+            high, low = _add(high, zero, low)
+            high, low = _add_product(
+                zero, zero, high, low, load(block[p + 1], i) * load(block[p + 1], i) * unit, zero
+            )
+            for j in range(p + 1):
+                x, x_low = spread(1.0), zero
+                if j:
+                    x, x_low = _add(load(block[j - 1], i), zero, spread(-columns[ORIGIN, j - 1]))
+                a, b = _add_product(load(sums[j], 0), load(sums[j], WIDTH), x, x_low, high, low)
+                store(sums[j], 0, a)
+                store(sums[j], WIDTH, b)
     for j in range(p + 1):
-        a, b = 0.0, 0.0
-        for i in range(n):
-            a, b = _add(a, b + lanes[1, j, i], lanes[0, j, i])
-        gradient[0, j], gradient[1, j] = a, b
+        total = error = 0.0
+        for lane in range(WIDTH):
+            total, error = _add_number(total, error + sums[j, WIDTH + lane], sums[j, lane])
+        gradient[0, j], gradient[1, j] = total, error
 
 
 @driver
@@ -103,61 +107,14 @@ def measure_gradients(
     gradient: CubeOut,
 ) -> None:
     """Compute these rows' share of each replication's gradient."""
-    p, n = X.shape[2], min(X.shape[1], 32)
-    block, lanes = np.empty((p + 2, n)), np.empty((2, p + 1, n))
+    p = X.shape[2]
+    block, sums = aligned_empty(p + 2, min(X.shape[1], _BLOCK)), aligned_empty(p + 1, 2 * WIDTH)
     for r in range(first, last):
         d, k = divmod(r, Y.shape[2])
         root = roots[d % len(roots)]
-        _gradient(X[d], Y[d], k, root, columns[d], solution[r], gradient[r], block, lanes)
-
-
-@strict_routine
-def _correct(
-    gradients: Cubes,
-    r: int,
-    inverse: Matrix,
-    columns: Matrix,
-    response: int,
-    weight: float,
-    solution: MatrixOut,
-    work: MatrixOut,
-) -> None:
-    """Solve the normal equations for the gradient, and add the result to the solution."""
-    p, slope, step = inverse.shape[1], work[0], work[1]
-    total = 0.0
-    for j in range(p + 1):
-        high, low = 0.0, 0.0
-        for slab in range(gradients.shape[0]):
-            high, low = _add(high, low + gradients[slab, r, 1, j], gradients[slab, r, 0, j])
-        if j == 0:
-            total = high + low
-        else:
-            slope[j - 1] = (high + low - columns[OFFSET, j - 1] * total) * columns[SCALE, j - 1]
-    fill(step, 0.0)
-    for i in range(inverse.shape[0]):
-        add_multiple(dot(inverse[i], slope), inverse[i], step)
-    size = math.ldexp(1.0, math.frexp(columns[NORM, p + response])[1])
-    level = total / weight * size
-    for j in range(p):
-        change = step[j] * size * columns[SCALE, j]
-        level -= change * columns[OFFSET, j]
-        solution[0, 1 + j], solution[1, 1 + j] = _add(
-            solution[0, 1 + j], solution[1, 1 + j], change
+        _gradient(
+            X[d], Y[d, :, k : k + 1], p + k, root, columns[d], solution[r], gradient[r], block, sums
         )
-    solution[0, 0], solution[1, 0] = _add(solution[0, 0], solution[1, 0], level)
-
-
-@strict_routine
-def _round(solution: Matrix, columns: Matrix, response: int, params: MatrixOut, r: int) -> None:
-    p = solution.shape[1] - 1
-    lead = params.shape[1] - p
-    high, low = _add(solution[0, 0], solution[1, 0], columns[ORIGIN, p + response])
-    for j in range(p):
-        beta, beta_low = solution[0, 1 + j], solution[1, 1 + j]
-        params[r, lead + j] = beta + beta_low
-        high, low = _add_product(high, low, -columns[ORIGIN, j], 0.0, beta, beta_low)
-    if lead:
-        params[r, 0] = high + low
 
 
 @driver
@@ -167,8 +124,22 @@ def start_solutions(params: Matrix, columns: Cube, solution: CubeOut) -> None:
     for r in range(len(params)):
         d, k = divmod(r, columns.shape[2] - p)
         clear(solution[r])
-        add_multiple(1.0, params[r, params.shape[1] - p :], solution[r, 0, 1:])
+        set_multiple(1.0, params[r, params.shape[1] - p :], solution[r, 0, 1:])
         solution[r, 0, 0] = columns[d, OFFSET, p + k] - dot(solution[r, 0, 1:], columns[d, OFFSET])
+
+
+@inline_routine
+def _round(solution: Matrix, columns: Matrix, j_y: int, params: VectorOut) -> None:
+    p = solution.shape[1] - 1
+    high, low = _add(spread(solution[0, 0]), spread(solution[1, 0]), spread(columns[ORIGIN, j_y]))
+    for j in range(p):
+        beta, beta_low = solution[0, 1 + j], solution[1, 1 + j]
+        params[params.size - p + j] = beta + beta_low
+        high, low = _add_product(
+            high, low, spread(-columns[ORIGIN, j]), spread(0.0), spread(beta), spread(beta_low)
+        )
+    if params.size > p:
+        params[0] = pick(high + low, 0)
 
 
 @driver
@@ -182,11 +153,29 @@ def correct_solutions(
     solution: CubeOut,
     params: MatrixOut,
 ) -> None:
-    """Take one step from the gradients of all the slabs of rows, and round it into `params`."""
-    p = inverse.shape[2]
-    work = np.empty((2, p))
+    """Solve the normal equations for the slabs' gradients, take that step, and round the result."""
+    h, p = inverse.shape[1], inverse.shape[2]
+    work = np.empty((3, p + 1))
+    slope, amounts, step = work[0], work[1, :h], work[2, :p]
     for r in range(first, last):
         d, k = divmod(r, columns.shape[2] - p)
-        weight = facts[d, WEIGHT] if params.shape[1] > p else math.inf
-        _correct(gradients, r, inverse[d], columns[d], k, weight, solution[r], work)
-        _round(solution[r], columns[d], k, params, r)
+        own, stats, unit = solution[r], columns[d], _response_unit(columns[d], p + k)
+        for j in range(p + 1):
+            high = low = 0.0
+            for slab in range(len(gradients)):
+                high, low = _add_number(
+                    high, low + gradients[slab, r, 1, j], gradients[slab, r, 0, j]
+                )
+            slope[j] = high + low
+        for j in range(p):
+            slope[1 + j] = (slope[1 + j] - stats[OFFSET, j] * slope[0]) * stats[SCALE, j]
+        for i in range(h):
+            amounts[i] = dot(inverse[d, i], slope[1:])
+        combine_rows(amounts, inverse[d], step)
+        level = slope[0] / facts[d, WEIGHT] * unit if params.shape[1] > p else 0.0
+        for j in range(p):
+            change = step[j] * (unit * stats[SCALE, j])
+            level -= change * stats[OFFSET, j]
+            own[0, 1 + j], own[1, 1 + j] = _add_number(own[0, 1 + j], own[1, 1 + j], change)
+        own[0, 0], own[1, 0] = _add_number(own[0, 0], own[1, 0], level)
+        _round(own, stats, p + k, params[r])

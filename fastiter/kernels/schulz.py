@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector
-from .coefficients import TUNING, to_user_units
+from .coefficients import to_user_units
 from .compiler import driver, kernel, routine
 from .lanes import WIDTH, load_first, store_first
 from .layout import RANK
 from .products import multiply
-from .vectors import dot, set_product, transpose
+from .vectors import dot, fill, set_product, transpose
 
 
 @routine
@@ -84,7 +84,7 @@ def double_replications(
     first: int,
     last: int,
     steps: Vector,
-    outcome: Matrix,
+    tunings: Vector,
     factor: Cube,
     widths: Matrix,
     z: Cube,
@@ -98,10 +98,11 @@ def double_replications(
     work, square = np.empty((2, p, h)), np.empty((h, h))
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
-        m = outcome[r, TUNING]
-        if math.isnan(m):
+        m = tunings[r % tunings.size]
+        if math.isnan(m + steps[d % steps.size]):
+            fill(params[r], math.nan)
             continue
-        if r == first or k == 0 or m != outcome[r - 1, TUNING]:
+        if r == first or k == 0 or m != tunings[(r - 1) % tunings.size]:
             for i in range(h):
                 set_product(factor[d, i], widths[d], working[i])
             doubling(working, steps[d % steps.size], m - 1.0, int(facts[d, RANK]), Y, work, square)

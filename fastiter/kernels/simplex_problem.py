@@ -11,7 +11,7 @@ import numpy as np
 
 from .arrays import IndicesOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import counting_routine, inline_routine
-from .lanes import WIDTH, Lanes, load, load_first, spread, store, total
+from .lanes import WIDTH, Lanes, load, load_first, prefetch, spread, store, total
 from .vectors import aligned_empty, dot, fill
 
 # vectors, tilt, shift, linear, a, diagonal, b
@@ -19,6 +19,7 @@ Problem = tuple[Matrix, Matrix, float, Vector, float, Vector, float]
 
 # For bounding rounding error: a tilt is at most 1 long under equal variances, and more under HC3.
 _TILT_LENGTH = 8.0
+_AHEAD = 64 * WIDTH
 
 
 class SimplexWorkspace(NamedTuple):
@@ -76,6 +77,15 @@ def product(problem: Problem, m: int, sums: Vector) -> float:
     for i in range(0, sums.size, WIDTH):
         products += _entries(problem, m, i) * load(sums, i)
     return float(total(products))
+
+
+@inline_routine
+def look_ahead(problem: Problem, m: int) -> None:
+    """In a scan, start fetching the vectors that come a little after this one."""
+    length = problem[0].shape[1]
+    for i in range(m * length + _AHEAD, (m + 1) * length + _AHEAD, WIDTH):
+        prefetch(problem[0], i)
+        prefetch(problem[1], i)
 
 
 @inline_routine

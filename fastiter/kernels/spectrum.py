@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .arrays import Cube, CubeOut, Matrix, MatrixOut, VectorOut
-from .compiler import driver
+from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
+from .compiler import driver, routine
 from .layout import ACCURACY, NORM, RANK, TRIANGULAR, WEIGHT
 from .products import gram_of_rows, multiply, multiply_rows
 from .svd import (
@@ -15,7 +15,30 @@ from .svd import (
     drop_directions,
     keep_direction,
 )
-from .vectors import set_product, transpose
+from .vectors import set_multiple, set_product, transpose
+
+
+@routine
+def working_factor(
+    factor: Matrix,
+    columns: Matrix,
+    facts: Vector,
+    scale: bool,
+    widths: VectorOut,
+    working: MatrixOut,
+) -> tuple[float, float]:
+    """Compute the factor and the lengths of the working columns, over the greatest length.
+
+    Returns the greatest length and the least.
+    """
+    widest, narrowest = 0.0, math.inf
+    for j in range(widths.size):
+        widths[j] = math.sqrt(facts[WEIGHT]) if scale and columns[NORM, j] else columns[NORM, j]
+        widest, narrowest = max(widest, widths[j]), min(narrowest, widths[j] or math.inf)
+    set_multiple(1.0 / widest if widest else 0.0, widths, widths)
+    for i in range(len(factor)):
+        set_product(factor[i], widths, working[i])
+    return widest, narrowest
 
 
 @driver
@@ -45,17 +68,10 @@ def diagonalise(
     svd, working, matrix = allocate_svd(h, p), np.empty((h, p)), np.empty((p, h))
     smallest = 1.0
     for d in range(first, last):
-        rank, widest, narrowest = int(facts[d, RANK]), 0.0, math.inf
-        for j in range(p):
-            widths[d, j] = columns[d, NORM, j]
-            if widths[d, j] > 0.0:
-                widths[d, j] = math.sqrt(facts[d, WEIGHT]) if scale else widths[d, j]
-                widest, narrowest = max(widest, widths[d, j]), min(narrowest, widths[d, j])
-        for j in range(p):
-            widths[d, j] = widths[d, j] / widest if rank else 0.0
-        for i in range(h):
-            set_product(factor[d, i], widths[d], working[i])
-
+        rank = int(facts[d, RANK])
+        widest, narrowest = working_factor(
+            factor[d], columns[d], facts[d], scale, widths[d], working
+        )
         hopeful = rank > 0 and (facts[d, ACCURACY] < 1e-10 or not facts[d, TRIANGULAR])
         if hopeful:
             gram_of_rows(working, svd.square)

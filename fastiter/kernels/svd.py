@@ -8,7 +8,7 @@ import numpy as np
 from .arrays import Matrix, MatrixOut, VectorOut
 from .compiler import counting_routine, routine
 from .compression import GRAM_LIMIT
-from .lapack import GENERAL, SLIM, UPPER, VECTORS, dgesdd, dgesvj, dsyevd
+from .lapack import GENERAL, SLIM, UPPER, VECTORS, dgesdd, dgesvj, dsterf, dsyevd, dsytrd
 from .vectors import fill, set_multiple, transpose
 
 
@@ -91,3 +91,14 @@ def drop_directions(rank: int, directions: MatrixOut, svd: Svd) -> None:
         svd.singular[i] = 0.0
         fill(svd.left[i], 0.0)
         fill(directions[i], 0.0)
+
+
+@routine
+def largest_eigenvalue(gram: Matrix, work: VectorOut) -> float:
+    """Return λ₁ of a symmetric matrix of side h; `work` holds h² + 40h numbers."""
+    h = len(gram)
+    for i in range(h):
+        set_multiple(1.0, gram[i], work[i * h :])
+    values, rest = work[h * h : h * h + h], work[h * h + h :]
+    dsytrd(UPPER, h, work, h, values, rest, rest[h:], rest[2 * h :], rest.size - 2 * h)
+    return float(values[h - 1]) if dsterf(h, values, rest) == 0 else math.nan

@@ -4,7 +4,7 @@ import numpy as np
 
 from .arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import counting_routine, inline_routine, routine
-from .lanes import WIDTH, load, load_down, load_first, spread, store, store_first, total
+from .lanes import WIDTH, load, load_down, load_first, prefetch, spread, store, store_first, total
 
 
 @inline_routine
@@ -104,6 +104,13 @@ def fill(out: VectorOut, value: float) -> None:
         store_first(out, i, n - i, value)
 
 
+@inline_routine
+def prefetch_next(matrix: Matrix) -> None:
+    """Start fetching the next replication's matrix, which lies after this one, if they are small."""
+    for i in range(matrix.size, 2 * matrix.size if matrix.size <= 512 else 0, WIDTH):
+        prefetch(matrix, i)
+
+
 @routine
 def clear(out: MatrixOut) -> None:
     """Set every entry of a matrix to zero."""
@@ -134,7 +141,7 @@ def combine_rows(amounts: Vector, rows: Matrix, out: VectorOut) -> None:
             add_multiple(amounts[i], rows[i, :n], out)
         return
     for j in range(0, n, WIDTH):
-        sums = spread(0.0)
-        for i in range(amounts.size):
-            sums += amounts[i] * load_first(rows, i * rows.shape[1] + j, n - j)
-        store_first(out, j, n - j, sums)
+        sums = other = spread(0.0)
+        for i in range(amounts.size):  # two sums in turn hide the adder's latency
+            sums, other = other, sums + amounts[i] * load_first(rows, i * rows.shape[1] + j, n - j)
+        store_first(out, j, n - j, sums + other)

@@ -3,8 +3,17 @@
 import math
 
 from .arrays import Vector
-from .compiler import inline_routine, kernel
+from .compiler import inline_routine, kernel, routine
+from .lanes import WIDTH, Lanes, absolute, from_lane, load_first, spread, total, where
 from .student import normal_quantile, t_quantile
+
+
+@routine
+def _quantiles(df: Vector, tail: float, normal: float) -> Lanes:
+    quantiles = spread(0.0)
+    for lane in range(min(df.size, WIDTH)):
+        quantiles = where(from_lane(lane), t_quantile(tail, df[lane], normal), quantiles)
+    return quantiles
 
 
 @inline_routine
@@ -18,17 +27,29 @@ def wald_limits(
     critical: Vector,
 ) -> tuple[float, float]:
     """Return the limits with `tail` beyond each, given the `normal` quantile and any `critical` t."""
-    centre, unit = 0.0, 1e-300
-    for m in range(weights.size):
-        if weights[m] != 0.0:
-            centre, unit = centre + weights[m] * estimates[m], max(unit, se[m] + abs(estimates[m]))
-    total, inverse = 0.0, 1.0 / unit
-    for m in range(weights.size):
-        if weights[m] != 0.0:
-            t = critical[m] if critical.size else t_quantile(tail, df[m], normal)
-            within, between = se[m] * inverse * t, (estimates[m] - centre) * inverse * normal
-            total += weights[m] * (within * within + between * between)
-    half = unit * math.sqrt(total)
+    count, centres, sizes = weights.size, spread(0.0), spread(1e-300)
+    for m in range(0, count, WIDTH):
+        weight, estimate = load_first(weights, m, count - m), load_first(estimates, m, count - m)
+        centres += where(weight == 0.0, 0.0, weight * estimate)
+        sizes += where(
+            weight == 0.0, 0.0, weight * (load_first(se, m, count - m) + absolute(estimate))
+        )
+    centre, unit, squares = (
+        total(centres),
+        total(sizes),
+        spread(0.0),
+    )  # the unit keeps squares in range
+    for m in range(0, count, WIDTH):
+        weight = load_first(weights, m, count - m)
+        t = (
+            load_first(critical, m, count - m)
+            if critical.size
+            else _quantiles(df[m:], tail, normal)
+        )
+        within = load_first(se, m, count - m) * (1.0 / unit) * t
+        between = (load_first(estimates, m, count - m) - centre) * (normal / unit)
+        squares += where(weight == 0.0, 0.0, weight * within * within + weight * between * between)
+    half = unit * math.sqrt(total(squares))
     return centre - half, centre + half
 
 

@@ -25,7 +25,7 @@ from .lanes import WIDTH, from_lane, load, load_first, spread, store, total, whe
 from .layout import NOISE, NORM, RANK, RSS, TRIANGULAR
 from .subsets import LEVEL, PARENT, TERM
 from .survey import is_noise
-from .vectors import aligned_empty, clear, dot, fill, set_multiple
+from .vectors import aligned_empty, clear, dot, fill, prefetch_next, set_multiple
 
 # tree; each term's first column; factor, columns and facts of one design
 Design = tuple[IndexMatrix, Indices, Matrix, Matrix, Vector]
@@ -81,8 +81,10 @@ def allocate_walk(depth: int, height: int, h: int, p: int) -> Walk:
 
 
 @inline_routine
-def restart(walk: Walk) -> None:
+def restart(design: Design, walk: Walk) -> None:
     """Go to the empty model of a new design."""
+    prefetch_next(design[2])
+    prefetch_next(design[3])
     walk.state[_LEVEL], walk.state[_ALIGNED] = 0, 0
     walk.state[_SERIAL] += 1
     walk.stack[SERIAL, 0] = walk.state[_SERIAL]
@@ -172,9 +174,9 @@ def _push(design: Design, walk: Walk, j: int, height: int) -> bool:
         doubtful = length < 0.1 and not facts[TRIANGULAR]
         if doubtful and _is_dependent(walk, j, height, length, columns):
             return False
-        reciprocals[height] = 1.0 / length
+        reciprocals[height] = inverse = length * (1.0 / square)  # the division starts early
         for i in range(0, new.size, WIDTH):
-            store(new, i, load(rest, i) * (1.0 / length))
+            store(new, i, load(rest, i) * inverse)
     state[_ALIGNED], state[_SERIAL] = aligned, state[_SERIAL] + 1
     stack[COLUMN, height], stack[SERIAL, height + 1] = j, state[_SERIAL]
     return True

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..inference.interval import Interval
 from ..kernels.arrays import Floats
 from ..kernels.layout import COUNT, OFFSET, ORIGIN, SCALE, WEIGHT
 from ..support import options
+from ..support.records import cached, record
 from ..support.tables import Table
 from .fit import Fit
 
@@ -23,11 +23,11 @@ from .fit import Fit
 Limits = Callable[[Contrasts, float], Floats]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class CompressedFit(Fit):
     """A fit that works from a compression."""
 
-    _basis: Basis
+    _data: Compressed
     _given_sigma2: float | None
     _workers: int
 
@@ -37,8 +37,8 @@ class CompressedFit(Fit):
         return "classical" if self._basis.omega is None else "hc3"
 
     @property
-    def _data(self) -> Compressed:
-        return self._basis.data
+    def _basis(self) -> Basis:
+        raise NotImplementedError
 
     def _unit_rss_and_edf(self) -> tuple[Floats, Floats]:
         raise NotImplementedError
@@ -52,7 +52,7 @@ class CompressedFit(Fit):
         rss, edf = self._unit_rss_and_edf()
         return edf if name == "edf" else data.to_user_squares(rss)
 
-    @functools.cached_property
+    @cached
     def _far_from_zero(self) -> bool:
         columns, p = self._data.columns, self._schema.p
         ratios = np.abs(columns[:, ORIGIN, :p] * columns[:, SCALE, :p])
@@ -66,7 +66,7 @@ class CompressedFit(Fit):
         return data.columns[:, ORIGIN, :p], data.response(ORIGIN) + (data.response(OFFSET) - moved)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class InferentialFit(CompressedFit):
     """A fit that has intervals and p-values."""
 
@@ -198,7 +198,7 @@ class InferentialFit(CompressedFit):
             lambda c: guided(self._basis, smoothers, c, level, True, self._workers), True
         )
 
-    @functools.cached_property
+    @cached
     def _pvalues(self) -> Floats:
         return self._only_succeeded(self._tests(None)[2])
 

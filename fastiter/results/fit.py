@@ -1,7 +1,5 @@
 """What every fit has."""
 
-import functools
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,10 +8,11 @@ from ..data.new_rows import check_new_rows, read_new_rows
 from ..data.schema import Schema
 from ..kernels.arrays import Bools, Floats
 from ..support import options
+from ..support.records import cached, record
 from ..support.tables import Table, format_cell
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Fit:
     """An immutable fit. In a batch, each attribute gains a leading axis of replications."""
 
@@ -141,11 +140,11 @@ class Fit:
     def _succeeded(self) -> Bools:
         return ~np.isnan(self._params[:, 0])
 
-    @functools.cached_property
+    @cached
     def _se(self) -> Floats:
         return self._covariance(False)[0]
 
-    @functools.cached_property
+    @cached
     def _cov(self) -> Floats:
         return self._covariance(True)[1]
 

@@ -1,33 +1,52 @@
 """Trenkler's iteration estimator."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.compressed import Compressed
 from ..data.reading import compressed, need_rows, read
 from ..data.rows import Rows
 from ..inference.exact import Smoothers
-from ..inference.sandwich import fail_without_hc3, is_robust, with_hc3
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import TUNING
 from ..results.compressed import InferentialFit
 from ..results.fit import warn_of_failures
 from ..support import options
-from ..support.workers import check_workers
-from .fit import FilterFit
+from ..support.records import cached, record
+from .fit import FAILURES, Filter, FilterFit, filter_of
 from .iterates import average_iterates, iterate_smoothers
 from .matrix_free import MatrixFreeFit, fit_matrix_free, is_large_sparse
 from .path import Path, present_iterations, trace
-from .solvers import solve_by_doubling, solve_by_richardson
-from .spectrum import check_alpha, spectrum_of, steps_for
-from .tuning import MINIMISING, THRESHOLDS, Family, fit_at, resolve, tune
-
-_RULES = (*MINIMISING, *THRESHOLDS, "average")
-_SOLVERS = ("auto", "spectral", "richardson", "doubling", "krylov")
+from .request import Request, read_request
+from .solvers import normal_equations, solve
+from .spectrum import spectrum_of
+from .tuning import Family, fit_at, resolve, tune
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+class _Spectral(NamedTuple):
+    family: Family
+    scores: Floats
+    filter: Filter
+
+
+def _fit_spectrally(
+    data: Compressed, rows: Rows | None, request: Request
+) -> tuple[Floats, _Spectral]:
+    rule, _, _, _, sigma2, scale, robust, workers = request
+    spectrum = spectrum_of(data, scale, workers)
+    family = Family(data, spectrum, request.steps(spectrum.top, data.schema), False, scale, workers)
+    if rule is None:
+        tuned = fit_at(family, request.m)
+    elif rule == "average":
+        tuned = average_iterates(family, tune(family, rows, resolve("auto", rows), sigma2))
+    else:
+        tuned = tune(family, rows, resolve(rule, rows), sigma2)
+    known = filter_of(spectrum.as_basis(data), tuned, rows, spectrum.basis, robust, workers)
+    return tuned.params, _Spectral(family, tuned.scores, known)
+
+
+@record
 class IterationFit(FilterFit, InferentialFit):
     """The result of `iterate`. Its intervals and p-values are the guided ones.
 
@@ -43,29 +62,27 @@ class IterationFit(FilterFit, InferentialFit):
 
     rule: str | None
     solver: str
-    _family: Family
-    _scores: Floats
-    _given_n: int | None
-    _given_alpha: float | None
+    _request: Request
+    _known: _Spectral | None  # None where the solver had no need of the spectrum
 
     @property
     def n(self) -> Any:
         """The number of iterations: an int, floats in a batch, or None under ``n="average"``."""
         if self.rule == "average":
             return None
-        return present_iterations(self._schema, self._outcome[:, TUNING], self._given_n)
+        return present_iterations(self._schema, self._filter.outcome[:, TUNING], self._request.n)
 
     @property
     def alpha(self) -> Any:
         """The step α, for the working columns."""
-        top = self._family.spectrum.top
-        alpha = self._given_alpha or self._family.steps / np.where(top > 0, top, np.nan)
+        top = self._spectral.family.spectrum.top
+        alpha = self._request.alpha or self._spectral.family.steps / np.where(top > 0, top, np.nan)
         return self._schema.present(self._data.spread(np.full(len(top), alpha)))
 
     @property
     def eigenvalues(self) -> Any:
         """The eigenvalues of X′X in the working columns, largest first; zero past the rank."""
-        spectrum = self._family.spectrum
+        spectrum = self._spectral.family.spectrum
         return self._schema.present(self._data.spread(spectrum.top[:, None] * spectrum.ratios))
 
     def path(self, n: Any = None) -> Path:
@@ -80,10 +97,24 @@ class IterationFit(FilterFit, InferentialFit):
         -------
         Path
         """
-        return trace(self._family, self._scores, self.rule in ("trace", "mcdonald-galarneau"), n)
+        return trace(
+            self._spectral.family,
+            self._spectral.scores,
+            self.rule in ("trace", "mcdonald-galarneau"),
+            n,
+        )
+
+    @cached
+    def _spectral(self) -> _Spectral:
+        with options.quiet():  # a batch has had its warning
+            return self._known or _fit_spectrally(self._data, None, self._request)[1]
+
+    @property
+    def _filter(self) -> Filter:
+        return self._spectral.filter
 
     def _smoothers(self) -> Smoothers:
-        return iterate_smoothers(self._family)
+        return iterate_smoothers(self._spectral.family)
 
     def _settings(self) -> dict[str, Any]:
         settings = {"n": self.n, "alpha": self.alpha} if self._schema.layout == "single" else {}
@@ -141,65 +172,34 @@ def iterate(
         The second, which has no standard errors or intervals, from "krylov", and from "richardson"
         on a large sparse X.
     """
-    workers, robust, scale = (
-        check_workers(workers),
-        is_robust(cov_type),
-        options.flag("scale", scale),
-    )
-    solver, alpha = options.choice("solver", solver, _SOLVERS), check_alpha(alpha)
-    sigma2 = None if sigma2 is None else options.positive("sigma2", sigma2)
-    rule = given = None
-    if isinstance(n, str):
-        rule = options.choice("n", n, _RULES, "a whole number or ")
-    else:
-        given = options.whole("n", n)
+    request = read_request(n, alpha, solver, sigma2, scale, cov_type, workers)
+    rule, _, _, solver, sigma2, scale, robust, workers = request
     source = read(X, y, data, intercept, sample_weight, missing)
     rows = source if isinstance(source, Rows) else None
     if solver == "krylov" or (solver in ("auto", "richardson") and rows and is_large_sparse(rows)):
-        rows = need_rows(rows, 'solver="krylov"')
-        return fit_matrix_free(
-            rows, rule, given, alpha, solver == "richardson", sigma2, scale, robust, workers
-        )
+        return fit_matrix_free(need_rows(rows, 'solver="krylov"'), request)
 
-    found, _ = compressed(source, workers)
-    schema, spectrum = found.schema, spectrum_of(found, scale, workers)
-    steps = steps_for(alpha, spectrum.top, rule and "a rule to choose n", schema.layout == "single")
-    family = Family(found, spectrum, steps, False, scale, workers)
-    if given is not None:
-        tuned = fit_at(family, float(given + 1))
-    elif rule == "average":
-        tuned = average_iterates(family, tune(family, rows, resolve("auto", rows), sigma2))
-    else:
-        rule = resolve(str(rule), rows)
-        tuned = tune(family, rows, rule, sigma2)
-    params, fitted, outcome, scores = tuned
-    if solver == "auto" or rule == "average":
-        solver = "spectral"
-    elif solver != "spectral":
-        (solve_by_doubling if solver == "doubling" else solve_by_richardson)(
-            family, outcome, params
-        )
-    basis = spectrum.as_basis(found)
-    if robust:
-        basis = with_hc3(basis, rows, spectrum.basis, workers)
-        fail_without_hc3(basis, params)
-    if schema.layout != "single":
-        warn_of_failures(
-            params,
-            "alpha too large for a design, a row of leverage 1 under hc3, or no residual degrees of freedom for the rule",
-        )
+    found, spectral = compressed(source, workers)[0], None
+    solver = "spectral" if solver == "auto" or rule == "average" else solver
+    if solver == "spectral" or rule or robust:
+        params, spectral = _fit_spectrally(found, rows, request)
+    if solver != "spectral":
+        equations = normal_equations(found, scale, workers)
+        if spectral:
+            steps, m = spectral.family.steps, spectral.filter.outcome[:, TUNING] + 0 * params[:, 0]
+        else:
+            steps, m = request.steps(equations.top, found.schema), np.array([request.m])
+        params = solve(solver, found, equations, steps, m, workers)
+        if not spectral and found.schema.layout != "single":
+            warn_of_failures(params, FAILURES)
     return IterationFit(
-        schema,
+        found.schema,
         params,
-        basis,
+        found,
         sigma2,
         workers,
-        fitted,
-        outcome,
-        rule,
+        rule and resolve(rule, rows),
         solver,
-        family,
-        scores,
-        given,
-        alpha,
+        request,
+        spectral,
     )

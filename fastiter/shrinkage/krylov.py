@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy
@@ -12,22 +12,12 @@ from ..kernels.arrays import Floats, Ints
 from ..kernels.filters import GRID
 from .lanczos import Lanczos, Ritz, largest_eigenvalue
 from .operator import WorkingColumns
+from .request import Request
 from .solvers import check_richardson_steps
-from .spectrum import DEFAULT_STEP, steps_for
+from .spectrum import DEFAULT_STEP
 from .tuning import FOLDS, check_enough_for_folds
 
 _FINAL, _SEARCH = 1e-10, 1e-6
-
-
-class Request(NamedTuple):
-    """The user's options; m is NaN if a rule chooses it."""
-
-    rule: str | None
-    m: float
-    alpha: float | None
-    richardson: bool
-    sigma2: float | None
-    scale: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,8 +148,8 @@ def fit_replication(rows: Rows, replication: int, request: Request) -> Run:
         X, y, roots = X[live], y[live], roots[live]
     problem = _Problem(X, y, roots, schema.intercept, request.scale)
     unit, scale = problem.columns.unit, problem.columns.scale
-    top, monotone = problem.top * unit**2, request.rule and "a rule to choose n"
-    step = steps_for(request.alpha, np.array([top]), monotone, schema.layout == "single").item()
+    top = problem.top * unit**2
+    step = request.steps(np.array([top]), schema).item()
     alpha = request.alpha or DEFAULT_STEP / (top or 1.0)
     if math.isnan(step):
         return Run(np.full(schema.p + schema.intercept, np.nan), len(y), alpha, scale=scale)
@@ -175,7 +165,7 @@ def fit_replication(rows: Rows, replication: int, request: Request) -> Run:
         m, scores = _discrepancy(problem, step, len(y) * (request.sigma2 or 0.0))
     reach = max(m, GRID[max(scores.size - 1, 0)])
     ritz = None
-    if request.richardson:
+    if request.solver == "richardson":
         beta, rss = problem.recur(step, m)
     else:
         problem.solve(step, reach, _FINAL)

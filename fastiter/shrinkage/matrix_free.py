@@ -1,7 +1,6 @@
 """The iteration estimator from products with the rows alone, for a large sparse X."""
 
 import math
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,9 +11,11 @@ from ..kernels.arrays import Floats
 from ..kernels.filters import GRID
 from ..results.fit import Fit, warn_of_failures
 from ..support import options
+from ..support.records import record
 from ..support.workers import run
-from .krylov import Request, Run, fit_replication
+from .krylov import Run, fit_replication
 from .path import Path, present_iterations, read_iterations, scores_at
+from .request import Request
 
 # Below these a sparse X is compressed, a dense slab of rows at a time, and gets a full fit.
 _SMALL_ENTRIES, _COMPRESSED_COLUMNS = 2**18, 200
@@ -36,7 +37,7 @@ def _unavailable(what: str) -> ValueError:
     )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class MatrixFreeFit(Fit):
     """The result of `iterate` from products with the rows alone.
 
@@ -126,32 +127,20 @@ class MatrixFreeFit(Fit):
         return settings | ({"rule": self.rule} if self.rule else {})
 
 
-def fit_matrix_free(
-    rows: Rows,
-    rule: str | None,
-    n: int | None,
-    alpha: float | None,
-    richardson: bool,
-    sigma2: float | None,
-    scale: bool,
-    robust: bool,
-    workers: int,
-) -> MatrixFreeFit:
+def fit_matrix_free(rows: Rows, request: Request) -> MatrixFreeFit:
     """Fit each replication on its own; each has a Krylov basis of its own."""
-    rule = "cv" if rule == "auto" else rule
-    if robust:
+    rule, sigma2 = "cv" if request.rule == "auto" else request.rule, request.sigma2
+    request = request._replace(
+        rule=rule, solver="krylov" if request.solver == "auto" else request.solver
+    )
+    if request.robust:
         raise _unavailable('cov_type="hc3"')
     if rule not in (None, "cv") and not (rule == "discrepancy" and sigma2):
         raise _unavailable(f'the rule "{rule}"' + " without sigma2" * (rule == "discrepancy"))
     if first_bad_entry(rows.X) or first_bad_entry(rows.Y):
         raise not_finite_error(rows)
-    request = Request(
-        rule, math.nan if n is None else float(n + 1), alpha, richardson, sigma2, scale
-    )
     count = rows.Y.shape[0] * rows.Y.shape[2]
-    runs = run(lambda r: fit_replication(rows, r, request), range(count), workers)
-    params = np.array([run.params for run in runs])
+    runs = run(lambda r: fit_replication(rows, r, request), range(count), request.workers)
+    params = np.array([each.params for each in runs])
     warn_of_failures(params, "alpha too large for a design")
-    return MatrixFreeFit(
-        rows.schema, params, rule, "richardson" if richardson else "krylov", runs, n, sigma2
-    )
+    return MatrixFreeFit(rows.schema, params, rule, request.solver, runs, request.n, sigma2)

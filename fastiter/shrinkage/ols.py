@@ -1,6 +1,5 @@
 """Ordinary least squares."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,18 @@ from ..data.reading import compressed, read
 from ..data.rows import Rows
 from ..inference.contrasts import Basis, estimable_parameters
 from ..inference.exact import rounding_level, t_limits
-from ..inference.sandwich import fail_without_hc3, is_robust, with_hc3
+from ..inference.sandwich import is_robust
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import fit_least_squares
 from ..kernels.layout import RSS
 from ..kernels.refinement import correct_solutions, measure_gradients, start_solutions
 from ..kernels.student import two_sided_pvalues
 from ..results.compressed import InferentialFit, Limits
-from ..results.fit import warn_of_failures
 from ..support import options
+from ..support.records import record
 from ..support.workers import check_workers, in_blocks, run
-from .fit import FilterFit
+from .fit import EagerFit, filter_of
+from .tuning import NO_SCORES, Tuned
 
 # Refinement is nearly free up to this many entries of X.
 _SMALL = 2000
@@ -28,8 +28,8 @@ _SMALL = 2000
 _ILL = 1e3
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class OLSFit(FilterFit, InferentialFit):
+@record
+class OLSFit(EagerFit, InferentialFit):
     """The result of `ols`. Its intervals and p-values are Student's t."""
 
     _title = "Least squares"
@@ -65,25 +65,24 @@ class OLSFit(FilterFit, InferentialFit):
 def _refine(rows: Rows, data: Compressed, params: Floats, rounds: int, workers: int) -> None:
     """Improve `params` in place, with residuals summed in twice the working precision."""
     count, p = len(params), data.schema.p
-    solution, slabs = np.empty((count, 2, 1 + p)), rows.slabs()
+    slabs = [None] if rows.is_one_slab else rows.slabs()
+    solution, gradients = np.empty((count, 2, 1 + p)), np.empty((len(slabs), count, 2, 1 + p))
     start_solutions(params, data.columns, solution)
-    gradients = np.empty((len(slabs), count, 2, 1 + p))
 
     def measure(slab: int) -> None:
-        start, stop = slabs[slab]
-        arguments = *rows.slab(start, stop), data.columns, solution, gradients[slab]
+        span = slabs[slab]
+        X, Y, roots = rows.slab(*span) if span else rows.whole()
         in_blocks(
-            measure_gradients,
-            count,
-            3 * (stop - start) * p,
-            workers if len(slabs) == 1 else 1,
-            *arguments,
-        )
+            measure_gradients, count, X.size / len(X), 1 if span else workers,
+            X, Y, roots, data.columns, solution, gradients[slab],
+        )  # fmt: skip
 
     for _ in range(rounds):
         run(measure, range(len(slabs)), workers)
-        arguments = gradients, data.inverse, data.columns, data.facts, solution, params
-        in_blocks(correct_solutions, count, 100 + p * p, workers, *arguments)
+        in_blocks(
+            correct_solutions, count, 100 + p * p, workers,
+            gradients, data.inverse, data.columns, data.facts, solution, params,
+        )  # fmt: skip
 
 
 def _warn_of_rank(data: Compressed) -> None:
@@ -153,9 +152,12 @@ def ols(
         condition > _ILL or (count == 1 and rows.Y.size * schema.p <= _SMALL)
     ):
         _refine(rows, found, params, 1 + (condition > 1e5) + 2 * (condition > 1e8), workers)
-    basis = Basis(found, found.inverse, found.z, None)
-    if robust:
-        basis = with_hc3(basis, rows, found.basis, workers)
-        fail_without_hc3(basis, params)
-        warn_of_failures(params, "a row of leverage 1 under hc3")
-    return OLSFit(schema, params, basis, None, workers, fitted, outcome)
+    basis, tuned = Basis(found, None, found.z, None), Tuned(params, fitted, outcome, NO_SCORES)
+    return OLSFit(
+        schema,
+        params,
+        found,
+        None,
+        workers,
+        filter_of(basis, tuned, rows, found.basis, robust, workers),
+    )

@@ -1,28 +1,27 @@
 """Ridge regression."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..data.reading import compressed, read
-from ..inference.sandwich import fail_without_hc3, is_robust, with_hc3
+from ..inference.sandwich import is_robust
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import TUNING
 from ..kernels.filters import RIDGE_STEP
-from ..results.fit import warn_of_failures
 from ..support import options
+from ..support.records import record
 from ..support.workers import check_workers
-from .fit import FilterFit
+from .fit import EagerFit, filter_of
 from .spectrum import spectrum_of
 from .tuning import MINIMISING, Family, fit_at, resolve, tune
 
 _STEPS = np.array([RIDGE_STEP])
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class RidgeFit(FilterFit):
+@record
+class RidgeFit(EagerFit):
     """The result of `ridge`.
 
     Attributes
@@ -43,7 +42,7 @@ class RidgeFit(FilterFit):
         if self._given_penalty is not None:
             return self._schema.present(np.full(len(self._params), self._given_penalty))
         return self._schema.present(
-            self._data.spread(self._top) / (RIDGE_STEP * self._outcome[:, TUNING])
+            self._data.spread(self._top) / (RIDGE_STEP * self._filter.outcome[:, TUNING])
         )
 
     def _settings(self) -> dict[str, Any]:
@@ -94,19 +93,12 @@ def ridge(
     family = Family(found, spectrum, _STEPS, True, scale, workers)
     if rule:
         rule = resolve(rule, rows)
-        params, fitted, outcome, _ = tune(family, rows, rule, None)
+        tuned = tune(family, rows, rule, None)
     else:
         with np.errstate(over="ignore"):
             m = found.spread(spectrum.top) / RIDGE_STEP / given if given else math.inf
-        params, fitted, outcome, _ = fit_at(family, m)
-    basis = spectrum.as_basis(found)
-    if robust:
-        basis = with_hc3(basis, rows, spectrum.basis, workers)
-        fail_without_hc3(basis, params)
-    if found.schema.layout != "single":
-        warn_of_failures(
-            params, "a row of leverage 1 under hc3, or no residual degrees of freedom for the rule"
-        )
+        tuned = fit_at(family, m)
+    known = filter_of(spectrum.as_basis(found), tuned, rows, spectrum.basis, robust, workers)
     return RidgeFit(
-        found.schema, params, basis, None, workers, fitted, outcome, rule, spectrum.top, given
+        found.schema, tuned.params, found, None, workers, known, rule, spectrum.top, given
     )

@@ -1,18 +1,41 @@
-"""The iteration estimator by Richardson's recursion and by doubling, on the compression."""
+"""The iteration estimator by Richardson's recursion and by doubling, which need no eigenvectors."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from ..data.compressed import Compressed
 from ..kernels.arrays import Floats
-from ..kernels.coefficients import TUNING
 from ..kernels.recursion import advance_recursions, form_normal_equations
 from ..kernels.schulz import double_replications
 from ..support.workers import in_blocks
-from .tuning import Family
 
 RICHARDSON_LIMIT = 1e13
 
 # Nanoseconds of stepping between chances for Python to see Ctrl-C.
 _ROUND = 5e7
+
+
+class NormalEquations(NamedTuple):
+    """λ₁, and the rest in units in which it is 1; see `form_normal_equations`."""
+
+    top: Floats
+    widths: Floats
+    gram: Floats
+    moments: Floats
+
+
+def normal_equations(data: Compressed, scale: bool, workers: int) -> NormalEquations:
+    """Form the normal equations of the working columns."""
+    designs, h, p = data.loadings.shape
+    formed = NormalEquations(
+        np.empty(designs), np.empty((designs, p)), np.empty((designs, h, h)), np.empty(data.z.shape)
+    )
+    in_blocks(
+        form_normal_equations, designs, 1000 + 20 * h * p, workers,
+        data.factor, data.z, data.columns, data.facts, scale, *formed,
+    )  # fmt: skip
+    return formed
 
 
 def check_richardson_steps(m: float) -> None:
@@ -24,40 +47,31 @@ def check_richardson_steps(m: float) -> None:
         )
 
 
-def solve_by_richardson(family: Family, outcome: Floats, params: Floats) -> None:
-    """Overwrite `params` with the recursion's result after each replication's m steps."""
-    data, spectrum, steps, _, _, workers = family
-    factor, count = data.factor, len(params)
-    designs, h, p = factor.shape
-    most = outcome.item(TUNING) if count == 1 else np.fmax.reduce(outcome[:, TUNING])
+def solve(
+    solver: str,
+    data: Compressed,
+    equations: NormalEquations,
+    steps: Floats,
+    m: Floats,
+    workers: int,
+) -> Floats:
+    """Return the parameters after m steps, with one m for all replications or one for each."""
+    count, (_, h, p), (_, widths, gram, moments) = data.replications, data.loadings.shape, equations
+    params = np.empty((count, p + data.schema.intercept))
+    if solver == "doubling":
+        in_blocks(
+            double_replications, count, 5000 + 4 * h * h * p, workers,
+            steps, m, data.factor, widths, data.z, data.columns, data.facts, params,
+        )  # fmt: skip
+        return params
+    most = m.item() if m.size == 1 else np.fmax.reduce(m, initial=1.0)
     check_richardson_steps(most)
-    gram, moments, state = np.empty((designs, h, h)), np.empty(data.z.shape), np.zeros((count, h))
-    in_blocks(
-        form_normal_equations,
-        designs,
-        300 + h * h * p / 10,
-        workers,
-        factor,
-        spectrum.widths,
-        data.z,
-        gram,
-        moments,
-    )
-    step_cost, done = 10 + h * h / 2, 0.0
+    state, step_cost, done = np.zeros((count, h)), 5 + h * h / 4, 0.0
     budget = min(_ROUND // step_cost + 1, most)
-    while done < most:
+    while not done or done < most:
         in_blocks(
             advance_recursions, count, budget * step_cost, workers,
-            done, budget, gram, moments, steps, outcome, factor, spectrum.widths, data.columns, state, params,
+            done, budget, gram, moments, steps, m, data.factor, widths, data.columns, state, params,
         )  # fmt: skip
         done += budget
-
-
-def solve_by_doubling(family: Family, outcome: Floats, params: Floats) -> None:
-    """Overwrite `params` with the result of doubling to each replication's m."""
-    data, spectrum, steps, _, _, workers = family
-    h, p = data.factor.shape[1:]
-    in_blocks(
-        double_replications, len(params), 5000 + 4 * h * h * p, workers,
-        steps, outcome, data.factor, spectrum.widths, data.z, data.columns, data.facts, params,
-    )  # fmt: skip
+    return params

@@ -72,6 +72,8 @@ def confidence_level(value: object) -> float:
 
 def whole(name: str, value: object, least: int = 0, most: float = 1e300) -> int:
     """Return a whole number in a range; it may be written as a float, like 1e6."""
+    if type(value) is int and least <= value <= most:
+        return value
     number = real(value)
     if least <= number <= most and number.is_integer():
         return int(value) if isinstance(value, int | np.integer) else int(number)

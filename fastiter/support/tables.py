@@ -1,7 +1,6 @@
 """Tables that print aligned, render in notebooks and convert to pandas."""
 
 import html
-import math
 import unicodedata
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,13 +17,19 @@ _SHOWN_ROWS, _SHOWN_COLUMNS = 100, 24
 def format_cell(value: object) -> str:
     """Write a number to five digits, and text on one line."""
     if isinstance(value, float | np.floating):
-        if math.isnan(value):
-            return "nan"
-        return f"{value:.0f}" if 1e5 <= abs(value) < 1e9 else f"{value + 0.0:.5g}"
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+        number = float(value) + 0.0
+        return f"{number:.0f}" if 1e5 <= abs(number) < 1e9 else f"{number:.5g}"
+    text = str(value)
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
 
 
 def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
     wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
     return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
 

@@ -20,7 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Costs are rough times in nanoseconds. A job of one block starts no threads.
-BLOCK_COST = 2e6
+BLOCK_COST = 1e6
 
 
 _BLAS_SETTING = threading.Lock()
@@ -66,6 +66,7 @@ def spans(count: int, size: float) -> list[tuple[int, int]]:
     if count <= size:
         return [(0, count)]
     blocks = -(-count // max(int(size), 1))
+    blocks = min(blocks + blocks % 2, count)  # an odd block out would leave a core idle
     return [(count * i // blocks, count * (i + 1) // blocks) for i in range(blocks)]
 
 
@@ -73,12 +74,26 @@ def run(task: Callable[[Item], Result], items: Sequence[Item], workers: int) -> 
     """Apply a task to every item, and return the results in order."""
     if len(items) == 1:
         return [task(items[0])]
-    threads = min(thread_count(workers), len(items))
-    with serial_blas:
-        if threads <= 1:
-            return [task(item) for item in items]
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(task, items))
+    results: dict[int, Result] = {}
+    waiting, stop = iter(list(enumerate(items))), threading.Event()
+
+    def work() -> None:
+        try:
+            for number, item in waiting:
+                if stop.is_set():
+                    return
+                results[number] = task(item)
+        except BaseException:  # an error or Ctrl-C stops the others too
+            stop.set()
+            raise
+
+    helpers = min(thread_count(workers), len(items)) - 1
+    with serial_blas, ThreadPoolExecutor(max(helpers, 1)) as pool:
+        started = [pool.submit(work) for _ in range(helpers)]
+        work()
+        for future in started:
+            future.result()
+    return [results[number] for number in range(len(items))]
 
 
 def in_blocks(
