@@ -5,7 +5,8 @@ the caller owns; and report failure by a status or NaN, never by an exception. O
 `*_workspace` functions allocate.
 """
 
-from .bootstrap import bootstrap_draws, bootstrap_interval, bootstrap_limits
+from .bootstrap import bootstrap_draws, bootstrap_interval
+from .bootstrap_sampling import bootstrap_limits
 from .embedding import compress, compression_workspace, simplex_workspace
 from .filters import spectral_filter
 from .guided import guided_interval

@@ -266,12 +266,10 @@ def jackknife_residuals(
     rows, h, p = X.shape[1], factor.shape[1], factor.shape[2]
     walk, block = allocate_walk(shape[0], shape[1], h, p), allocate_rows(rows, h, p, known)
     n, room, stopper = block.roots.size, len(walk.basis), -1
-    rests, squares, amounts, values = (
-        aligned_empty(room, h),
-        np.empty(room),
-        np.empty(h),
-        np.empty(n),
-    )
+    rests = aligned_empty(room, h)
+    squares = np.empty(room)
+    amounts = np.empty(h)
+    values = np.empty(n)
     errors, slack = np.empty((room, n)), np.empty((room, n))
     for r in range(len(residuals)):
         d, k = divmod(first + r, z.shape[1])

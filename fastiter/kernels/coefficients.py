@@ -88,7 +88,7 @@ def fit_least_squares(
     outcome: MatrixOut,
     params: MatrixOut,
 ) -> float:
-    """Fit with the filter of ones; return about the worst condition number, ∞ short of full rank."""
+    """Fit with the filter of ones; return about the worst condition number, ∞ if singular."""
     p = inverse.shape[2]
     work, worst = aligned_empty(3, p), 1.0
     fill(fitted[0], 1.0)

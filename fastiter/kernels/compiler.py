@@ -1,9 +1,9 @@
 """How kernels are compiled: on first use, once, for the types in their annotations.
 
-There are three decorators. A `driver` is called from Python and may allocate. A `kernel` is called
-from Python or compiled code and allocates nothing, so it carries no reference counting. A `routine`
-is a kernel that only compiled code calls. Neither may return an array to a driver, which would
-release a reference that it was never given.
+A `driver` is called from Python and may allocate. A `kernel` is called from Python or compiled code
+and allocates nothing, so it carries no reference counting. A `routine` is a kernel that only
+compiled code calls. Neither may return an array to a driver, which would release a reference that
+it was never given. The variants of these three are at the end.
 """
 
 import contextlib

@@ -27,7 +27,7 @@ def _centre(
         return 1.0
     for j in range(unit.size if size else 0):
         unit[j] /= size
-    return size
+    return float(size)
 
 
 @driver

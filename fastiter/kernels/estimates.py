@@ -134,10 +134,8 @@ def estimate_candidates(
     stacks, variance = _allocate_stacks(len(walk.basis), h, n), np.empty(n)
     for r in range(starts.size - 1):
         d, k = divmod(first + r, responses)
-        design, own = (
-            (tree, term_starts, factor[d], columns[d], facts[d]),
-            contrasts[d - first // responses],
-        )
+        design = (tree, term_starts, factor[d], columns[d], facts[d])
+        own = contrasts[d - first // responses]
         _begin(design, walk, z[d, k], own, stacks)
         for i in range(starts[r], starts[r + 1]):
             height, _, df[i] = _describe(
@@ -175,10 +173,8 @@ def sum_moments(
     stacks, variance, gap = _allocate_stacks(len(walk.basis), h, n), np.empty(n), np.empty(n)
     for r in range(starts.size - 1):
         d, k = divmod(first + r, responses)
-        design, own = (
-            (tree, term_starts, factor[d], columns[d], facts[d]),
-            contrasts[d - first // responses],
-        )
+        design = (tree, term_starts, factor[d], columns[d], facts[d])
+        own = contrasts[d - first // responses]
         _begin(design, walk, z[d, k], own, stacks)
         sums, total = moments[r], 0.0
         clear(sums)

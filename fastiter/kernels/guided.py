@@ -48,72 +48,91 @@ def _nearest_limit(level: float, df: float) -> float:
 
 @inline_routine
 def _restricted_variance(test: Test, shift: float) -> float:
-    return (test[4] + shift * shift) / (test[5] + 1.0)
+    _, _, _, _, rss, df, _ = test
+    return (rss + shift * shift) / (df + 1.0)
 
 
 @inline_routine
 def _restrict(test: Test, shift: float) -> Problem:
     """Return the MMAe problem of the data restricted to the estimate plus `shift`."""
-    variance, k = _restricted_variance(test, shift), test[3]
-    return test[0], test[1], shift, k, (1.0 - _L2_RATIO) * variance, k, _L2_RATIO * variance
+    residuals, tilt, _, k, _, _, _ = test
+    variance = _restricted_variance(test, shift)
+    return residuals, tilt, shift, k, (1.0 - _L2_RATIO) * variance, k, _L2_RATIO * variance
 
 
 @routine
-def _solve_unrestricted(
-    test: Test, reused: bool, weights: VectorOut, work: SimplexWorkspace
-) -> int:
-    """Find the weights for the data as they are, as a start, and return the number of members."""
+def _start(test: Test, reused: bool, weights: VectorOut, work: SimplexWorkspace) -> int:
+    """Start from the weights of the data as they are, and return the number of members."""
     if weights.size <= FEW and not reused:  # then any start will do
         return start_at_vertex(_restrict(test, 0.0), weights, work)
     return max(minimise(_restrict(test, 0.0), weights, work), 1)
 
 
 @routine
-def _solve_side(
+def _lean(
+    test: Test, side: float, x: float, count: int, weights: VectorOut, work: SimplexWorkspace
+) -> float:
+    """Return c for the average of the members alone, or NaN if its weights do not converge."""
+    _, _, direction, _, _, _, se = test
+    if not descend(_restrict(test, side * x * se), count, weights, work):
+        return math.nan
+    shortfall = side * dot(direction, work.sums) / math.sqrt(_restricted_variance(test, x * se))
+    return min(max(2.0 * shortfall, -1.0), 1.0)
+
+
+@routine
+def _limit(
     test: Test,
     side: float,
-    x: float,
-    size: float,
+    nearest: float,
+    level: float,
     count: int,
     weights: VectorOut,
     work: SimplexWorkspace,
 ) -> tuple[float, int]:
-    """Find the x, within one above the given one, whose p-value is `size`; and the members.
+    """Return one limit's offset, by a bracketed secant search, and the number of members.
 
-    If `size` is NaN, return the p-value of the given x instead. The search runs on the members
-    alone, and starts again whenever its answer turns out to need a recruit.
+    The search runs on the members alone, and starts again if its answer calls for a recruit.
     """
-    direction, df, se, start = test[2], test[5], test[6], x
-    low, high, last_x, last_error = start, start + 1.0, math.nan, math.nan
+    _, _, _, _, _, df, se = test
+    x, low, high, last_x, last_error = nearest, nearest, nearest + 1.0, math.nan, math.nan
     for _ in range(10_000):
-        shift = side * x * se
-        problem = _restrict(test, shift)
-        if not descend(problem, count, weights, work):
+        lean = _lean(test, side, x, count, weights, work)
+        if math.isnan(lean):
             break
-        shortfall = side * dot(direction, work.sums)
-        lean = min(max(2.0 * shortfall / math.sqrt(_restricted_variance(test, shift)), -1.0), 1.0)
-        sign = -1.0 if math.isnan(size) and 2.0 * x + lean < 0.0 else 1.0
-        answer, density = _two_tails(sign * x, sign * (x + lean), df)
-        done = True
-        if not math.isnan(size):
-            error = math.log(answer / size)
-            low, high = (x, high) if error > 0.0 else (low, x)
-            slope = (last_error - error) / (x - last_x)
-            if not slope > 0.0:
-                slope = density / answer
-            answer = min(max(x + error / slope, start), start + 1.0)
-            # The secant's next error is about the product of its last two.
-            change, scale = abs(answer - x), 1.0 + abs(x)
-            done = change < 1e-12 * scale or (change < 1e-6 and change * abs(x - last_x) < 1e-11)
-            if not (done or low < answer < high or (answer == high == start + 1.0)):
-                answer, done = 0.5 * (low + high), high - low < 1e-12 * scale
-            last_x, last_error, x = x, error, answer
+        tails, density = _two_tails(x, x + lean, df)
+        error = math.log(tails / (1.0 - level))
+        low, high = (x, high) if error > 0.0 else (low, x)
+        slope = (last_error - error) / (x - last_x)
+        following = x + error / (slope if slope > 0.0 else density / tails)
+        following = min(max(following, nearest), nearest + 1.0)
+        # The secant's next error is about the product of its last two.
+        change, tolerance = abs(following - x), 1e-12 * (1.0 + abs(x))
+        done = change < tolerance or (change < 1e-6 and change * abs(x - last_x) < 1e-11)
+        if not (done or low < following < high or following == high == nearest + 1.0):
+            following, done = 0.5 * (low + high), high - low < tolerance
+        last_x, last_error = x, error
         if done:
-            count, before = recruit(problem, count, weights, work), count
+            count, before = recruit(_restrict(test, side * x * se), count, weights, work), count
             if count == before:
-                return answer, count
-            low, high, last_x = start, start + 1.0, math.nan
+                return side * following * se, count
+            low, high, last_x = nearest, nearest + 1.0, math.nan
+        x = following
     return math.nan, count
+
+
+@routine
+def _pvalue(
+    test: Test, offset: float, count: int, weights: VectorOut, work: SimplexWorkspace
+) -> tuple[float, int]:
+    """Return the p-value of the estimate plus `offset`, and the number of members."""
+    _, _, _, _, _, df, se = test
+    side, x, lean, before = math.copysign(1.0, offset), abs(offset) / se, 0.0, 0
+    while count > before and not math.isnan(lean):
+        lean = _lean(test, side, x, count, weights, work)
+        count, before = recruit(_restrict(test, side * x * se), count, weights, work), count
+    sign = -1.0 if 2.0 * x + lean < 0.0 else 1.0
+    return _two_tails(sign * x, sign * (x + lean), df)[0], count
 
 
 @kernel
@@ -160,10 +179,9 @@ def guided_interval(
     if se == 0.0:
         return 0.0, 0.0
     test, nearest = (residuals, tilt, direction, k, rss, df, se), _nearest_limit(level, df)
-    count = _solve_unrestricted(test, False, weights, work)
-    lower, count = _solve_side(test, -1.0, nearest, 1.0 - level, count, weights, work)
-    upper, _ = _solve_side(test, 1.0, nearest, 1.0 - level, count, weights, work)
-    return -lower * se, upper * se
+    count = _start(test, False, weights, work)
+    lower, count = _limit(test, -1.0, nearest, level, count, weights, work)
+    return lower, _limit(test, 1.0, nearest, level, count, weights, work)[0]
 
 
 @driver
@@ -178,53 +196,41 @@ def guide_contrasts(
     level: float,
     out: CubeOut,
 ) -> int:
-    """Fill out[:, r, i] with the lower and upper offsets, and the p-value of the offset nulls[r, i].
+    """Fill out[:, r, i] with the lower and upper offsets, and the p-value of nulls[r, i].
 
-    vectors[r] holds the residuals, then each contrast's tilt. The limits are skipped if `level` is NaN, and the p-values if `nulls` is empty. Returns how many failed to converge.
+    vectors[r] holds the residuals, then each contrast's tilt. The limits are skipped if `level` is
+    NaN, and the p-values if `nulls` is empty. Returns how many failed to converge.
     """
-    candidates = vectors.shape[2]
+    candidates, contrasts = vectors.shape[2], se.shape[1]
     work = allocate_simplex(candidates, vectors.shape[3])
     weights, resting = np.empty(candidates), np.empty(candidates)
     nearest, known_df, failures = 0.0, math.nan, 0
     for r in range(len(vectors)):
         if df[r] != known_df and df[r] > 0.0 and level > 0.0:
             nearest, known_df = _nearest_limit(level, df[r]), df[r]
-        core = 0
-        for i in range(se.shape[1]):
-            error = se[r, i]
-            test = (
-                vectors[r, 0],
-                vectors[r, 1 + i],
-                directions[r, i],
-                k[r % len(k)],
-                rss[r],
-                df[r],
-                error,
-            )
-            out[0, r, i] = out[1, r, i] = 0.0 * error
-            out[2, r, i] = (
-                (nulls[r, i] == 0.0) + 0.0 * (error + nulls[r, i]) if nulls.size else math.nan
-            )
-            if not error > 0.0 or (nulls.size and math.isnan(nulls[r, i])):
+        residuals, traces, core = vectors[r, 0], k[r % len(k)], 0
+        for i in range(contrasts):
+            error, null = se[r, i], nulls[r, i] if nulls.size else 0.0
+            if not error > 0.0 or math.isnan(null):  # an exact fit, or nothing to test
+                unknown = math.isnan(error + null)
+                out[0, r, i] = out[1, r, i] = math.nan if unknown else 0.0
+                out[2, r, i] = math.nan if unknown else 1.0 * (null == 0.0)
                 continue
-            # Every contrast starts from the solution for the data as they are.
+            test = (residuals, vectors[r, 1 + i], directions[r, i], traces, rss[r], df[r], error)
             if core == 0:
-                core = _solve_unrestricted(test, se.shape[1] > 1, weights, work)
+                core = _start(test, contrasts > 1, weights, work)
                 for slot in range(core):
                     resting[slot] = weights[work.order[slot]]
             count = core
             for task in range(0 if level > 0.0 else 2, 3 if nulls.size else 2):
                 if task < 2:
-                    side, x, size = 2.0 * task - 1.0, nearest, 1.0 - level
-                else:
-                    side, x, size = (
-                        math.copysign(1.0, nulls[r, i]),
-                        abs(nulls[r, i]) / error,
-                        math.nan,
+                    answer, count = _limit(
+                        test, 2.0 * task - 1.0, nearest, level, count, weights, work
                     )
-                answer, count = _solve_side(test, side, x, size, count, weights, work)
-                out[task, r, i] = side * answer * error if task < 2 else answer
-                failures += math.isnan(answer) and not math.isnan(x)
-                for slot in range(count if candidates > FEW or se.shape[1] > 1 else 0):
+                else:
+                    answer, count = _pvalue(test, null, count, weights, work)
+                out[task, r, i] = answer
+                failures += math.isnan(answer)
+                for slot in range(count if candidates > FEW or contrasts > 1 else 0):
                     weights[work.order[slot]] = resting[slot] if slot < core else 0.0
     return failures

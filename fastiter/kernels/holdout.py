@@ -33,12 +33,10 @@ def score_held_out(
     """Sum the squared errors, in the training data's units, over the grid of the whole data."""
     responses, h, p, points = z.shape[1], z.shape[2], X.shape[2], scores.shape[1]
     n = block_length(X.shape[1])
-    weights, unit, basis, y = (
-        np.empty(n),
-        aligned_empty(p, n),
-        aligned_empty(h, n),
-        np.empty((1, n)),
-    )
+    weights = np.empty(n)
+    unit = aligned_empty(p, n)
+    basis = aligned_empty(h, n)
+    y = np.empty((1, n))
     unfitted, amounts, fits = np.empty((points, h)), np.empty((points, h)), aligned_empty(points, n)
     for d in range(first // responses, (last - 1) // responses + 1):
         step = steps[d % steps.size]

@@ -56,7 +56,7 @@ def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> A
 
 
 def _define(target: Any, result: Any, parameters: str, build: Callable[..., Any]) -> None:
-    """Teach Numba an operation. Parameters are l for lanes or a number, m mask, i integer, a array."""
+    """Teach Numba an operation on l (lanes or a number), m (mask), i (integer) and a (array)."""
     accepted = {
         "l": (_LanesType, types.Number),
         "m": (_LanesType,),
@@ -181,10 +181,8 @@ def load_down(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
 @_operation(types.none, "ai")
 def prefetch(builder: Any, array: Any, position: Any) -> None:
     """Start fetching the memory at a position, which may lie past the array."""
-    address, flag = (
-        builder.bitcast(builder.gep(array[1].data, [position]), cgutils.voidptr_t),
-        cgutils.int32_t,
-    )
+    address = builder.bitcast(builder.gep(array[1].data, [position]), cgutils.voidptr_t)
+    flag = cgutils.int32_t
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, flag(0), flag(3), flag(1))
 
 

@@ -107,11 +107,9 @@ def weigh_columns(
     vectors, basis, short = vectors[:count], vectors[count:], aligned_empty(count, most)
     own_linear, own_diagonal = penalties[0], penalties[1]
     for r in range(first, last):
-        scale, linear_start, diagonal_start = (
-            scales[r] if scales.size else 1.0,
-            r * count % linear.size,
-            r * count % diagonal.size,
-        )
+        scale = scales[r] if scales.size else 1.0
+        linear_start = r * count % linear.size
+        diagonal_start = r * count % diagonal.size
         for m in range(count):
             own_linear[m], own_diagonal[m] = linear[linear_start + m], diagonal[diagonal_start + m]
             if not (abs(own_linear[m]) < 1e305 and 0.0 <= own_diagonal[m] < 1e305):

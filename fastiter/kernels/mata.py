@@ -18,7 +18,7 @@ _SHARP = 1e-100
 def mixture_tail(
     x: float, side: float, unit: float, estimates: Vector, se: Vector, df: Vector, weights: Vector
 ) -> tuple[float, float, float, float]:
-    """Return, for the mixture times `side`: P(> x), P(= x), and the density and its slope per `unit`."""
+    """Return P(> x), P(= x), and the density and its slope per `unit`, of the mixture × `side`."""
     above = at = density = slope = spread(0.0)
     for m in range(0, weights.size, WIDTH):
         left = weights.size - m
@@ -29,16 +29,12 @@ def mixture_tail(
         at += where(point & (distance == 0.0), weight, 0.0)
         if anywhere(smooth):
             inverse, weight = where(smooth, unit / error, 0.0), where(smooth, weight, 0.0)
-            t, freedom = (
-                where(smooth, distance / error, 0.0),
-                where(smooth, load_first(df, m, left), math.inf),
-            )
+            t = where(smooth, distance / error, 0.0)
+            freedom = where(smooth, load_first(df, m, left), math.inf)
             tail, height = t_tails(t, freedom)
             bend = inverse * t * (1.0 + 1.0 / freedom) / (1.0 + t * t / freedom)
-            above, height = (
-                above + weight * tail,
-                where(height > 0.0, height * (weight * inverse), 0.0),
-            )
+            above = above + weight * tail
+            height = where(height > 0.0, height * (weight * inverse), 0.0)
             density, slope = density + height, slope - where(height > 0.0, height * bend, 0.0)
     return total(above), total(at), total(density), total(slope)
 

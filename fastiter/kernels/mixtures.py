@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from .arrays import CubeOut, Indices, Matrix, Vector
-from .bootstrap import bootstrap_limits
+from .bootstrap_sampling import bootstrap_limits
 from .compiler import counting_kernel, driver
 from .mata import mata_limits
 from .student import critical_values, normal_quantile

@@ -61,20 +61,16 @@ def solve_pieces(
 ) -> int:
     """Store each mixture's lower limit, upper limit and mean in turn; return the first fault."""
     tail, shares = 0.5 * (1.0 - level), np.empty(count)
-    normal, critical = (
-        normal_quantile(tail),
-        np.empty(0 if not wald else count if df.size == count else (last - first) * count),
-    )
+    normal = normal_quantile(tail)
+    critical = np.empty(0 if not wald else count if df.size == count else (last - first) * count)
     if wald:
         critical_values(
             level, df if df.size == count else df[first * count : last * count], critical
         )
     for r in range(first, last):
-        centres, errors, freedom = (
-            estimates[_own(estimates.size, r, count)],
-            se[_own(se.size, r, count)],
-            df[_own(df.size, r, count)],
-        )
+        centres = estimates[_own(estimates.size, r, count)]
+        errors = se[_own(se.size, r, count)]
+        freedom = df[_own(df.size, r, count)]
         fault = _check(centres, errors, freedom, weights[_own(weights.size, r, count)], shares)
         if fault:
             return fault
@@ -111,11 +107,9 @@ def evaluate_pieces(
     shares = np.empty(count)
     for i in range(first, last):
         r = owners[i]
-        centres, errors, freedom = (
-            estimates[_own(estimates.size, r, count)],
-            se[_own(se.size, r, count)],
-            df[_own(df.size, r, count)],
-        )
+        centres = estimates[_own(estimates.size, r, count)]
+        errors = se[_own(se.size, r, count)]
+        freedom = df[_own(df.size, r, count)]
         fault = _check(centres, errors, freedom, weights[_own(weights.size, r, count)], shares)
         if fault:
             return fault

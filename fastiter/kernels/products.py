@@ -1,4 +1,4 @@
-"""Matrix products. Small ones stay in registers; BLAS, which first repacks them, takes the large."""
+"""Matrix products. Small ones stay in registers; BLAS, which repacks them, takes the large."""
 
 from .arrays import Matrix, MatrixOut
 from .compiler import inline_routine, routine
@@ -41,11 +41,9 @@ def _multiply_tiles(
                 b0 = load_first(b, at, width - j)
                 s00, s10, s20, s30 = s00 + a0 * b0, s10 + a1 * b0, s20 + a2 * b0, s30 + a3 * b0
                 if wide:
-                    b1, b2, b3 = (
-                        load(b, at + WIDTH),
-                        load(b, at + 2 * WIDTH),
-                        load(b, at + 3 * WIDTH),
-                    )
+                    b1 = load(b, at + WIDTH)
+                    b2 = load(b, at + 2 * WIDTH)
+                    b3 = load(b, at + 3 * WIDTH)
                     s01, s11, s21, s31 = s01 + a0 * b1, s11 + a1 * b1, s21 + a2 * b1, s31 + a3 * b1
                     s02, s12, s22, s32 = s02 + a0 * b2, s12 + a1 * b2, s22 + a2 * b2, s32 + a3 * b2
                     s03, s13, s23, s33 = s03 + a0 * b3, s13 + a1 * b3, s23 + a2 * b3, s33 + a3 * b3
@@ -111,12 +109,10 @@ def gram_of_rows(a: Matrix, out: MatrixOut) -> None:
 @inline_routine
 def _add_totals(out: MatrixOut, i: int, j: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
     row = out[i, j:]
-    row[0], row[1], row[2], row[3] = (
-        row[0] + total(a),
-        row[1] + total(b),
-        row[2] + total(c),
-        row[3] + total(d),
-    )
+    row[0] = row[0] + total(a)
+    row[1] = row[1] + total(b)
+    row[2] = row[2] + total(c)
+    row[3] = row[3] + total(d)
 
 
 @routine
@@ -150,18 +146,14 @@ def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
             s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = spread(0.0)
             for t in range(0, n, WIDTH):
                 a, b = i * n + t, j * n + t
-                a0, a1, a2, a3 = (
-                    load(block, a),
-                    load(block, a + n),
-                    load(block, a + 2 * n),
-                    load(block, a + 3 * n),
-                )
-                b0, b1, b2, b3 = (
-                    load(block, b),
-                    load(block, b + n),
-                    load(block, b + 2 * n),
-                    load(block, b + 3 * n),
-                )
+                a0 = load(block, a)
+                a1 = load(block, a + n)
+                a2 = load(block, a + 2 * n)
+                a3 = load(block, a + 3 * n)
+                b0 = load(block, b)
+                b1 = load(block, b + n)
+                b2 = load(block, b + 2 * n)
+                b3 = load(block, b + 3 * n)
                 s00, s01, s02, s03 = s00 + a0 * b0, s01 + a0 * b1, s02 + a0 * b2, s03 + a0 * b3
                 s10, s11, s12, s13 = s10 + a1 * b0, s11 + a1 * b1, s12 + a1 * b2, s13 + a1 * b3
                 s20, s21, s22, s23 = s20 + a2 * b0, s21 + a2 * b1, s22 + a2 * b2, s23 + a2 * b3

@@ -24,24 +24,18 @@ def _richardson_in_registers(
     gram: Matrix, moment: Vector, alpha: float, steps: int, beta: VectorOut
 ) -> None:
     """Take the steps for at most eight columns, in four short chains that never touch memory."""
-    g0, g1, g2, g3 = (
-        _row(gram, 0, alpha),
-        _row(gram, 1, alpha),
-        _row(gram, 2, alpha),
-        _row(gram, 3, alpha),
-    )
-    g4, g5, g6, g7 = (
-        _row(gram, 4, alpha),
-        _row(gram, 5, alpha),
-        _row(gram, 6, alpha),
-        _row(gram, 7, alpha),
-    )
+    g0 = _row(gram, 0, alpha)
+    g1 = _row(gram, 1, alpha)
+    g2 = _row(gram, 2, alpha)
+    g3 = _row(gram, 3, alpha)
+    g4 = _row(gram, 4, alpha)
+    g5 = _row(gram, 5, alpha)
+    g6 = _row(gram, 6, alpha)
+    g7 = _row(gram, 7, alpha)
     b, push = load_first(beta, 0, beta.size), alpha * load_first(moment, 0, beta.size)
     for _ in range(steps):
-        first, second = (
-            (b + push) - g0 * pick(b, 0) - g1 * pick(b, 1),
-            g2 * pick(b, 2) + g3 * pick(b, 3),
-        )
+        first = (b + push) - g0 * pick(b, 0) - g1 * pick(b, 1)
+        second = g2 * pick(b, 2) + g3 * pick(b, 3)
         third, fourth = g4 * pick(b, 4) + g5 * pick(b, 5), g6 * pick(b, 6) + g7 * pick(b, 7)
         b = (first - second) - (third + fourth)
     store_first(beta, 0, beta.size, b)

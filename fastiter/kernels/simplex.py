@@ -43,7 +43,7 @@ def _gradient(
     mean_length: float,
     work: SimplexWorkspace,
 ) -> tuple[float, float]:
-    """Return the least and the most that a candidate's gradient can be, given its rounding error."""
+    """Return the least and the most that a candidate's gradient can be, given rounding error."""
     slope = penalty_slope(problem, m, weight)
     error = rounding * (abs(slope) + length_bound(problem, work.lengths[m]) * mean_length)
     gradient = slope + product(problem, m, work.sums)

@@ -111,12 +111,10 @@ def _wide_step(
 ) -> None:
     """Set work.spare[0] to Newton's step on the support, by Woodbury's identity."""
     length, step, give = problem[0].shape[1], work.spare[0], work.spare[1]
-    centre, centred, hessian, newton = (
-        work.differences[0],
-        work.differences[1],
-        work.hessian,
-        work.newton,
-    )
+    centre = work.differences[0]
+    centred = work.differences[1]
+    hessian = work.hessian
+    newton = work.newton
     base, mean, whole = _put_heaviest_last(size, weights, work.support), 0.0, 0.0
     fill(centre, 0.0)
     for i in range(length):

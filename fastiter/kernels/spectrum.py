@@ -61,8 +61,8 @@ def diagonalise(
     """Rotate each design's basis to the singular vectors of its working columns.
 
     `top` receives λ₁, `ratios` λ / λ₁, and `widths` the lengths of the working columns over √λ₁.
-    The other outputs replace `inverse`, `z` and the basis of wide data. Returns the largest λ₁ / λ_r,
-    or infinity if LAPACK fails.
+    The other outputs replace `inverse`, `z` and the basis of wide data. Returns the largest
+    λ₁ / λ_r, or infinity if LAPACK fails.
     """
     h, p = factor.shape[1], factor.shape[2]
     svd, working, matrix = allocate_svd(h, p), np.empty((h, p)), np.empty((p, h))

@@ -88,10 +88,8 @@ def _polish(x: float, tail: float, df: float) -> float:
     """Newton's method on log tail against log x, which is concave and so converges."""
     for _ in range(100):
         if df > _NORMAL_DF:
-            above, density = (
-                0.5 * math.erfc(x / math.sqrt(2.0)),
-                math.exp(-0.5 * x * x) / math.sqrt(2.0 * math.pi),
-            )
+            above = 0.5 * math.erfc(x / math.sqrt(2.0))
+            density = math.exp(-0.5 * x * x) / math.sqrt(2.0 * math.pi)
         else:
             above, density = t_tail(x, df)
         step = math.log(above / tail) * above / (x * density) if density > 0.0 else -0.01

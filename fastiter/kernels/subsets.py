@@ -1,4 +1,4 @@
-"""Trees of candidate models: each node adds one term to its parent, and node 0 is the empty model."""
+"""Trees of candidates: each node adds one term to its parent, and node 0 is the empty model."""
 
 import numpy as np
 
@@ -36,11 +36,9 @@ def grow_subsets(
     nodes, stopping past `limit`, and stores as many as `tree` has room for.
     """
     terms = order.size
-    blocked, position, node = (
-        np.empty(terms, np.int64),
-        np.empty(terms + 1, np.int64),
-        np.empty(terms + 1, np.int64),
-    )
+    blocked = np.empty(terms, np.int64)
+    position = np.empty(terms + 1, np.int64)
+    node = np.empty(terms + 1, np.int64)
     for i in range(terms):
         blocked[i] = obstacles[i]
     if len(tree):
@@ -108,11 +106,9 @@ def grow_listed(models: BoolMatrix, tree: IndexMatrixOut, nodes: IndicesOut) -> 
             level += models[m, term]
             if models[m, term] and not shared:
                 if count < len(tree):
-                    tree[count, TERM], tree[count, PARENT], tree[count, LEVEL] = (
-                        term,
-                        path[level - 1],
-                        level,
-                    )
+                    tree[count, TERM] = term
+                    tree[count, PARENT] = path[level - 1]
+                    tree[count, LEVEL] = level
                 path[level], count = count, count + 1
         nodes[m] = path[level]
     return count

@@ -52,7 +52,7 @@ def _set_origin(
         value = X[heaviest, j] if j < p else Y[heaviest, j - p]
         columns[ORIGIN, j] = value if intercept else 0.0
         columns[OFFSET, j], columns[SCALE, j] = 0.0, 1.0
-    return count
+    return int(count)
 
 
 @routine
@@ -71,8 +71,9 @@ def survey(
     """Fill in `columns` and `facts`, and return whether the data are finite.
 
     `levels`, unless empty, holds the lengths of means that were taken out before: the columns
-    still carry their rounding error. On return cross[1 + i, 1 + j], for j < i, is the product of unit columns i and j, as far as
-    `cross` is wide, and squares[j] is the factor by which centring magnified its rounding error.
+    still carry their rounding error. On return cross[1 + i, 1 + j], for j < i, is the product of
+    unit columns i and j, as far as `cross` is wide, and squares[j] is the factor by which centring
+    magnified its rounding error.
     """
     p, total = X.shape[1], columns.shape[1]
     count = _set_origin(X, Y, root, intercept, columns)

@@ -26,7 +26,7 @@ def wald_limits(
     normal: float,
     critical: Vector,
 ) -> tuple[float, float]:
-    """Return the limits with `tail` beyond each, given the `normal` quantile and any `critical` t."""
+    """Return the limits with `tail` beyond each, given the `normal` and any `critical` values."""
     count, centres, sizes = weights.size, spread(0.0), spread(1e-300)
     for m in range(0, count, WIDTH):
         weight, estimate = load_first(weights, m, count - m), load_first(estimates, m, count - m)
@@ -34,11 +34,8 @@ def wald_limits(
         sizes += where(
             weight == 0.0, 0.0, weight * (load_first(se, m, count - m) + absolute(estimate))
         )
-    centre, unit, squares = (
-        total(centres),
-        total(sizes),
-        spread(0.0),
-    )  # the unit keeps squares in range
+    centre, squares = total(centres), spread(0.0)
+    unit = total(sizes)  # keeps the squares in range
     for m in range(0, count, WIDTH):
         weight = load_first(weights, m, count - m)
         t = (

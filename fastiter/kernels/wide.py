@@ -31,7 +31,7 @@ def _standardise(
     squares: VectorOut,
     tile: MatrixOut,
 ) -> bool:
-    """Survey some columns, and put them in `tile` as unit columns; return whether they are finite."""
+    """Survey some columns, and put them in `tile` as unit columns; return if they are finite."""
     count, nothing = X.shape[1], X[:, :0]
     clear(block[1 + count :])
     if not survey(X, nothing, root, intercept, levels, columns, facts, block, cross, squares):
@@ -64,11 +64,9 @@ def compress_wide_designs(
     """
     rows, p, responses = X.shape[1], X.shape[2], Y.shape[2]
     width, side = min(padded(max(p, responses)), _CHUNK), (rows + 3) // 4 * 4
-    block, tile, gram = (
-        aligned_empty(width + 4, rows),
-        aligned_empty(side, width),
-        np.empty((side, side)),
-    )
+    block = aligned_empty(width + 4, rows)
+    tile = aligned_empty(side, width)
+    gram = np.empty((side, side))
     cross, squares, store = np.empty((width + 4, 4)), np.empty(width), np.empty(COLUMN_ROWS * width)
     svd, units = allocate_svd(rows, p), np.empty((responses, rows))
     clear(tile)

@@ -28,7 +28,7 @@ _blas = functools.cache(ThreadpoolController)
 
 
 class _SerialBlas(threading.local):
-    """Holds BLAS to one thread. The setting is the whole process's, so one job at a time owns it."""
+    """Holds BLAS to one thread. The setting is the process's, so one job at a time owns it."""
 
     def __init__(self) -> None:
         self._exits: list[contextlib.ExitStack] = []
