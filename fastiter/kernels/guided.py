@@ -222,6 +222,7 @@ def guide_contrasts(
                 for slot in range(core):
                     resting[slot] = weights[work.order[slot]]
             count = core
+            out[0, r, i] = out[1, r, i] = out[2, r, i] = math.nan
             for task in range(0 if level > 0.0 else 2, 3 if nulls.size else 2):
                 if task < 2:
                     answer, count = _limit(

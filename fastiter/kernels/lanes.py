@@ -33,7 +33,6 @@ class _LanesType(types.Type):  # type: ignore[misc]
 
 _lanes, _mask = _LanesType("lanes"), _LanesType("mask")
 Lanes = Annotated[Any, _lanes]
-Mask = Annotated[Any, _mask]
 
 
 @register_model(_LanesType)
