@@ -1,7 +1,8 @@
 """The one table of cases that is checked, timed and published."""
 
 from .jobs import JOBS
+from .steps import STEPS
 from .studies import STUDIES
 from .sweep import SWEEP
 
-CASES = {case.id: case for case in [*JOBS, *STUDIES, *SWEEP]}
+CASES = {case.id: case for case in [*JOBS, *STUDIES, *SWEEP, *STEPS]}
