@@ -9,7 +9,7 @@ from fastiter import kernels, theory
 
 from .. import problems, twins
 from ..problems import dense
-from .agreement import close, prints
+from .agreement import prints
 from .case import Case, Rival, limits, mirrored, serial, twin
 from .sweep import sized
 
@@ -26,12 +26,25 @@ def cross_validated_twins(X, y):
     return np.mean(errors**2, axis=1)
 
 
-def path_by_eigenvectors(X, y, n):
+def spectrum(X, n):
+    """Return the scales, the working columns, their eigenpairs, and the filter at each n."""
     scale = X.std(axis=0)
     Z = (X - X.mean(axis=0)) / scale
     values, vectors = np.linalg.eigh(Z.T @ Z)
     kept = -np.expm1(np.outer(n + 1, np.log1p(-0.1 * values / values[-1])))
+    return scale, Z, values, vectors, kept
+
+
+def path_by_eigenvectors(X, y, n):
+    scale, Z, values, vectors, kept = spectrum(X, n)
     return (kept * (y @ Z @ vectors / values)) @ vectors.T / scale
+
+
+def best_of_every_n(X, y):
+    scale, _, values, vectors, kept = spectrum(X, np.arange(2000))
+    loadings = vectors.T / scale
+    bias = ((1 - kept) * (y[:8] * scale @ vectors)) @ loadings
+    return np.argmin((bias**2).sum(axis=1) + kept**2 @ ((loadings**2).sum(axis=1) / values))
 
 
 def leading_weights(X, y):
@@ -62,10 +75,6 @@ def mata_in_a_loop(estimates, se, weights, df):
     return found
 
 
-def least_mse(X, y):
-    return theory.moments(X, y[:8], 1.0, n=theory.optimal_n(X, y[:8], 1.0)).mse
-
-
 # fmt: off
 STEPS = [
     Case(
@@ -93,11 +102,8 @@ STEPS = [
         ),),
     ),
     Case(
-        "theory.optimal_n", *sized(dense, 100, 8), least_mse,
-        peers=(Rival(
-            "NumPy moments at each n to 2,000",
-            lambda X, y: twins.moments(X, y[:8], 1.0, n=np.arange(2000)).mse.min(), close(),
-        ),),
+        "theory.optimal_n", *sized(dense, 100, 8), lambda X, y: theory.optimal_n(X, y[:8], 1.0),
+        peers=(Rival("the MSE at each n to 2,000, in NumPy", best_of_every_n),),
     ),
     Case(
         "kernels in a compiled loop, compress and mmae_weights",
