@@ -9,12 +9,13 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from . import datasets, kernels, theory
-from .averaging.candidates import Candidates, average, candidates
+from .averaging.candidate_set import Candidates
+from .averaging.candidates import average, candidates
 from .averaging.fit import AverageFit
 from .averaging.models import nested, subsets
 from .comparison import compare
 from .data.compressed import Compressed
-from .data.reading import compress
+from .data.sources import compress
 from .inference.interval import Interval
 from .inference.mixtures import bootstrap_interval, mata_cdf, mata_interval, mata_pdf, wald_interval
 from .inference.weights import ic_weights, mmae_weights, simplex_weights

@@ -31,11 +31,14 @@ def main() -> None:
     print("Longley's data: US employment from 1947 to 1962, on six series that move together.\n")
     print(fi.collinearity(X), end="\n\n")
 
-    least, ridge, iteration = fi.ols(X, y), fi.ridge(X, y), fi.iterate(X, y)
+    least = fi.ols(X, y)
+    ridge = fi.ridge(X, y)
+    iteration = fi.iterate(X, y)
     fits = {"least squares": least, "ridge": ridge, "iteration": iteration}
     columns: dict[str, Any] = {"": [*least.param_names, "(edf)", "(rss)"]}
     columns |= {name: [*fit.params, fit.edf, fit.rss] for name, fit in fits.items()}
-    note = f"Leave-one-out chose ridge's penalty, {ridge.penalty:.3g}, and n = {iteration.n:,} iterations"
+    chosen = f"ridge's penalty, {ridge.penalty:.3g}, and n = {iteration.n:,} iterations"
+    note = f"Leave-one-out chose {chosen}"
     print(fi.Table(columns, "Three estimators", [note]), end="\n\n")
 
     print(fi.average(X, y).summary())

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .averaging.candidates import average
-from .data.reading import compressed, need_rows, read
 from .data.rows import Rows
+from .data.sources import compressed, need_rows, read
 from .inference.sandwich import is_robust
 from .kernels.layout import COUNT, NORM, RANK, WEIGHT
 from .results.fit import Fit
@@ -58,7 +58,8 @@ def compare(
         its standard error over those rows; then, on all the data, `edf`, the `length` of the
         standardised coefficients, and the `seconds` that the fit took.
     """
-    workers, folds = check_workers(workers), options.whole("folds", folds, 2)
+    workers = check_workers(workers)
+    folds = options.whole("folds", folds, 2)
     is_robust(cov_type)  # it changes no prediction
     source = read(X, y, data, intercept, sample_weight, missing)
     rows = need_rows(source if isinstance(source, Rows) else None, "compare")
@@ -83,7 +84,8 @@ def compare(
     fits, seconds = [], []
     with options.quiet():  # lack of rank is what the other methods are for
         for fold in range(folds):
-            train, held = rows.only(labels != fold), np.flatnonzero(labels[0] == fold)
+            train = rows.only(labels != fold)
+            held = np.flatnonzero(labels[0] == fold)
             test = rows.take(held)
             for own, method in zip(errors, methods.values(), strict=True):
                 own[held] = test.Y[0, :, 0] - method(train, workers=workers)._predict(test.X)[0]

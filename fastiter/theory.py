@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .data.numbers import as_finite, as_floats
-from .data.reading import compressed, read_design
+from .data.reading import read_design
+from .data.sources import compressed
 from .kernels.arrays import Floats
 from .kernels.filters import GRID, grid_length
 from .kernels.layout import NORM, RANK, SCALE
@@ -42,7 +43,8 @@ class _Design:
         rank, self.p = int(data.facts[0, RANK]), data.schema.p
         if not rank:
             raise ValueError("X has no column that varies, so there is nothing to shrink")
-        self.top, self.ratios = float(spectrum.top[0]), spectrum.ratios[0, :rank]
+        self.top = float(spectrum.top[0])
+        self.ratios = spectrum.ratios[0, :rank]
         self.eigenvalues = self.top * self.ratios
         # The estimate is loadings′ (f · z), and z has mean signal · β and covariance σ² I.
         self.loadings = spectrum.directions[0, :rank] * data.columns[0, SCALE, :-1]
@@ -65,7 +67,8 @@ class _Design:
         values = as_finite(beta, "beta")
         if values.shape != (self.p,):
             raise ValueError(
-                f"beta has shape {values.shape}, but must hold the {self.p} coefficients, with no intercept"
+                f"beta has shape {values.shape}, "
+                f"but must hold the {self.p} coefficients, with no intercept"
             )
         return values
 
@@ -73,7 +76,8 @@ class _Design:
         """Refuse a statement that holds only at full column rank."""
         if len(self.ratios) < self.p:
             raise ValueError(
-                f"{need} needs X of full column rank, but its rank is {len(self.ratios)} of {self.p}"
+                f"{need} needs X of full column rank, "
+                f"but its rank is {len(self.ratios)} of {self.p}"
             )
 
     def bias(self, beta: Floats, unfitted: Floats) -> Floats:
@@ -118,10 +122,8 @@ class Moments(Tabular):
 
     def _table(self) -> Table:
         names = ("n", "alpha", "variance", "bias2", "mse")
-        return Table(
-            {name: np.ravel(getattr(self, name)) for name in names},
-            "Moments of the iteration estimator",
-        )
+        columns = {name: np.ravel(getattr(self, name)) for name in names}
+        return Table(columns, "Moments of the iteration estimator")
 
 
 def moments(
@@ -155,12 +157,13 @@ def moments(
     -------
     Moments
     """
-    design, sigma2 = _Design(X, intercept, scale), options.positive("sigma2", sigma2, or_zero=True)
+    design = _Design(X, intercept, scale)
+    sigma2 = options.positive("sigma2", sigma2, or_zero=True)
     beta = design.coefficients(beta)
     alphas = (
         np.array(design.step(None) / design.top) if alpha is None else as_floats(alpha, "alpha")
     )
-    n = read_iterations(n, True)
+    n = read_iterations(n, limit_allowed=True)
     if n.shape != alphas.shape:
         try:
             n, alphas = (values.copy() for values in np.broadcast_arrays(n, alphas))
@@ -174,18 +177,12 @@ def moments(
         step = design.step(value)
         fitted[alike], unfitted[alike] = design.shares(step, n[alike])
     bias = design.bias(beta, unfitted)
-    variance, bias2 = sigma2 * design.variance(fitted), (bias**2).sum(axis=-1)
+    variance = sigma2 * design.variance(fitted)
+    bias2 = (bias**2).sum(axis=-1)
     mean = (fitted * (design.signal @ beta)) @ design.loadings
-    return Moments(
-        n[()],
-        alphas[()],
-        mean,
-        variance,
-        bias2,
-        variance + bias2,
-        math.sqrt(sigma2) * fitted,
-        design.loadings,
-    )
+    mse = variance + bias2
+    deviations = math.sqrt(sigma2) * fitted
+    return Moments(n[()], alphas[()], mean, variance, bias2, mse, deviations, design.loadings)
 
 
 def optimal_n(
@@ -210,19 +207,19 @@ def optimal_n(
     -------
     int
     """
-    design, sigma2 = _Design(X, intercept, scale), options.positive("sigma2", sigma2, or_zero=True)
-    beta, step = design.coefficients(beta), design.step(alpha, "the optimal n")
+    design = _Design(X, intercept, scale)
+    sigma2 = options.positive("sigma2", sigma2, or_zero=True)
+    beta = design.coefficients(beta)
+    step = design.step(alpha, "the optimal n")
     end = GRID[grid_length(step * design.ratios[-1], False) - 1]
     # The MSE can have a dip for each eigenvalue, so the first grid is fine; then zoom in.
     n = np.unique(np.round(np.geomspace(1, end, 2 + int(50 * math.log(end))))) - 1
     while True:
         fitted, unfitted = design.shares(step, n)
-        best = int(
-            np.argmin(
-                sigma2 * design.variance(fitted) + (design.bias(beta, unfitted) ** 2).sum(axis=1)
-            )
-        )
-        low, high = n[max(best - 1, 0)], n[min(best + 1, n.size - 1)]
+        mse = sigma2 * design.variance(fitted) + (design.bias(beta, unfitted) ** 2).sum(axis=1)
+        best = int(np.argmin(mse))
+        low = n[max(best - 1, 0)]
+        high = n[min(best + 1, n.size - 1)]
         if high - low <= max(2.0, 1e-12 * high):
             return int(n[best])
         n = np.unique(np.round(np.linspace(low, high, 33)))
@@ -248,15 +245,13 @@ def critical_n(
     -------
     int
     """
-    design, c = _Design(X, intercept, scale), options.positive("c", c, or_zero=True)
+    design = _Design(X, intercept, scale)
+    c = options.positive("c", c, or_zero=True)
     rate = design.step(alpha, "n_c") * design.ratios[-1]
     decay = math.log1p(-rate) if rate < 1 else -math.inf
-    return max(
-        math.floor(
-            (math.log(2) - np.logaddexp(0, math.log(c or 1e-300) + math.log(design.top))) / decay
-        ),
-        0,
-    )
+    # log(2 / (cλ₁ + 1)), in a form that cannot overflow
+    log_bound = math.log(2) - np.logaddexp(0, math.log(c or 1e-300) + math.log(design.top))
+    return max(math.floor(log_bound / decay), 0)
 
 
 class Criteria(NamedTuple):
@@ -308,10 +303,12 @@ def sufficient_criteria(
     -------
     Criteria
     """
-    design, sigma2 = _Design(X, intercept, scale), options.positive("sigma2", sigma2)
+    design = _Design(X, intercept, scale)
+    sigma2 = options.positive("sigma2", sigma2)
     beta = design.coefficients(beta)
     q = design.shares(design.step(alpha, "these criteria"), float(options.whole("n", n)))[1, 0]
-    signal, length = (design.signal @ beta) ** 2, design.top * ((beta * design.units) ** 2).sum()
+    signal = (design.signal @ beta) ** 2
+    length = design.top * ((beta * design.units) ** 2).sum()
     sides = (signal @ q, q[-1] * signal.sum(), signal.sum(), q[-1] * length, length)
     return Criteria(*(bool(side < sigma2) for side in sides))
 
@@ -347,7 +344,8 @@ def rao_class(
     X, intercept, scale
         As for `moments`. X must have full column rank.
     n : int
-        The number of iterations. The prior's variance overflows as the filter converges, which is an error.
+        The number of iterations. The prior's variance overflows as the filter converges, which
+        is an error.
     alpha : float, optional
         The step, at most 1/λ₁. The default is 0.1/λ₁.
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.reading import need_rows
 from ..data.rows import Rows
+from ..data.sources import need_rows
 from ..inference.sandwich import fail_without_hc3, leverage_error, sandwich
 from ..inference.weights import NOT_CONVERGED_MESSAGE
 from ..kernels.arrays import Floats
@@ -20,7 +20,9 @@ from .forest import Forest
 from .support import Projection, Support
 
 INFORMATION = {"aic": AIC, "aicc": AICC, "bic": BIC}
-CRITERIA = ("mmae", "mma", "jma", "hrcp", *INFORMATION)
+# These work on the rows, and allow the errors' variances to differ.
+ROW_CRITERIA = ("jma", "hrcp")
+CRITERIA = ("mmae", "mma", *ROW_CRITERIA, *INFORMATION)
 
 MAX_JACKKNIFE_ENTRIES = 2**28
 _WIDE_REMEDY = '. Use criterion="aicc" with subsets(max_terms=...), or use iterate'
@@ -37,30 +39,26 @@ class Weighing(NamedTuple):
 
 def check_criterion(criterion: object, l2_ratio: object) -> tuple[str, float]:
     """Return a criterion's name, and the share of its penalty that is quadratic."""
-    name, ratio = (
-        options.choice("criterion", criterion, CRITERIA),
-        options.share("l2_ratio", l2_ratio),
-    )
+    name = options.choice("criterion", criterion, CRITERIA)
+    ratio = options.share("l2_ratio", l2_ratio)
     return name, ratio if name == "mmae" else 0.0
 
 
 def likelihood_constant(forest: Forest) -> Floats:
     """Return each replication's −2 log L less T log RSS, for the RSS of its unit response."""
     data = forest.data
-    count, log_weight = (
-        data.spread(data.facts[:, COUNT]),
-        data.spread(np.full(len(data.facts), data.log_weight)),
-    )
+    count = data.spread(data.facts[:, COUNT])
+    log_weight = data.spread(np.full(len(data.facts), data.log_weight))
     with np.errstate(divide="ignore"):
-        constant: Floats = count * (
-            2 * np.log(data.response(NORM)) + np.log(2 * math.pi / count) + 1
-        )
-    return (constant - log_weight)[:, None]  # type: ignore[no-any-return]
+        per_row = 2 * np.log(data.response(NORM)) + np.log(2 * math.pi / count) + 1
+    constant: Floats = count * per_row - log_weight
+    return constant[:, None]
 
 
 def information(forest: Forest, criterion: str, fits: Projection, first: int = 0) -> Floats:
     """Return the criterion, less `likelihood_constant`, for fits from replication `first` on."""
-    values, designs = np.empty(fits.rss.shape), forest.data.designs(first, first + len(fits.rss))
+    values = np.empty(fits.rss.shape)
+    designs = forest.data.designs(first, first + len(fits.rss))
     counts = forest.data.facts[designs, COUNT].copy()
     information_values(INFORMATION[criterion], fits.rss, fits.priced, counts, values)
     return values
@@ -79,6 +77,11 @@ def _solve(residuals: Floats, linear: Floats, a: Floats, diagonal: Floats, b: Fl
     return weights
 
 
+def _unless_barred(values: Floats, fits: Projection) -> Floats:
+    """Return the values, with NaN for the candidates that cannot have weight."""
+    return np.where(np.isnan(fits.priced), np.nan, values)
+
+
 class _Criterion:
     """One criterion, checked against the data, that weighs a span of replications at a time."""
 
@@ -91,7 +94,8 @@ class _Criterion:
 
 class _Mallows(_Criterion):
     def __init__(self, variance: Floats, ratio: float) -> None:
-        self._linear, self._quadratic = (1 - ratio) * variance, ratio * variance
+        self._linear = (1 - ratio) * variance
+        self._quadratic = ratio * variance
 
     def weigh(self, fits: Projection, first: int, last: int) -> _Scored:
         a, b = self._linear[first:last], self._quadratic[first:last]
@@ -105,10 +109,8 @@ class _Information(_Criterion):
         self._forest, self._name = forest, name
 
     def weigh(self, fits: Projection, first: int, last: int) -> _Scored:
-        values, weights = (
-            information(self._forest, self._name, fits, first),
-            np.empty(fits.rss.shape),
-        )
+        values = information(self._forest, self._name, fits, first)
+        weights = np.empty(fits.rss.shape)
         akaike_weights(values, weights)
         return _Scored(weights, values)
 
@@ -121,9 +123,11 @@ class _Robust(_Criterion):
         self._correction = (data.df + rank) / np.where(data.df > 0, data.df, np.nan)
 
     def weigh(self, fits: Projection, first: int, last: int) -> _Scored:
-        forest, a, linear = self._forest, self._correction[first:last], np.empty(fits.rss.shape)
+        forest = self._forest
+        a = self._correction[first:last]
+        linear = np.empty(fits.rss.shape)
         robust_penalties(*forest.walk(forest.tree.nodes), first, self._omega[first:last], linear)
-        linear += 0 * fits.priced
+        linear = _unless_barred(linear, fits)
         weights = _solve(fits.residuals, linear, a, fits.priced, np.zeros(len(a)))
         return _Scored(weights, fits.rss + 2 * a[:, None] * linear)
 
@@ -132,7 +136,8 @@ class _Jackknife(_Criterion):
     uses_residuals = False
 
     def __init__(self, forest: Forest, rows: Rows | None) -> None:
-        self._forest, self._rows = forest, need_rows(rows, 'criterion="jma"')
+        self._forest = forest
+        self._rows = need_rows(rows, 'criterion="jma"')
         self.length = self._rows.Y.shape[1]
         held = min(self.length, max(3 * forest.count, self._rows.slabs()[0][1]))
         if forest.count * held > MAX_JACKKNIFE_ENTRIES:
@@ -143,11 +148,12 @@ class _Jackknife(_Criterion):
             )
 
     def weigh(self, fits: Projection, first: int, last: int) -> _Scored:
-        residuals, zeros = self._residuals(fits.priced, first, last), np.zeros(last - first)
+        residuals = self._residuals(fits.priced, first, last)
+        zeros = np.zeros(last - first)
         press = np.einsum("rmt,rmt->rm", residuals, residuals)
         weights = _solve(residuals, fits.priced, zeros, fits.priced, zeros)
         weights[np.isnan(press).any(axis=1)] = np.nan
-        return _Scored(weights, press + 0 * fits.priced)
+        return _Scored(weights, _unless_barred(press, fits))
 
     def _residuals(self, priced: Floats, first: int, last: int) -> Floats:
         """Return the leave-one-out residuals, (replications, M, T), or a shorter factor of them."""
@@ -166,7 +172,8 @@ class _Jackknife(_Criterion):
             parts.append(residuals)
             if sum(part.shape[2] for part in parts) > 2 * forest.count:
                 stacked = np.concatenate(parts, axis=2) if len(parts) > 1 else residuals
-                parts = [np.linalg.qr(stacked.swapaxes(1, 2), mode="r").swapaxes(1, 2)]
+                triangle = np.linalg.qr(stacked.swapaxes(1, 2), mode="r")
+                parts = [np.asarray(triangle).swapaxes(1, 2)]
         return np.ascontiguousarray(np.concatenate(parts, axis=2))
 
 
@@ -211,11 +218,14 @@ def weigh(
     known: Projection | None = None,
 ) -> Weighing:
     """Weigh the candidates of every replication, from their `known` fits if there are any."""
-    data, criterion = forest.data, _prepare(forest, rows, name, ratio, sigma2)
-    single, mallows = data.schema.layout == "single", isinstance(criterion, _Mallows)
-    some_exact = (
-        not (mallows and sigma2) and np.count_nonzero(data.response(RSS)) < data.replications
-    )
+    data = forest.data
+    criterion = _prepare(forest, rows, name, ratio, sigma2)
+    single = data.schema.layout == "single"
+    mallows = isinstance(criterion, _Mallows)
+    if mallows and sigma2:  # the penalty is above 0, so it tells exact fits apart by itself
+        some_exact = False
+    else:
+        some_exact = bool(np.count_nonzero(data.response(RSS)) < data.replications)
     # Residuals that fit in the cache cost less than a second walk for the parameters would.
     residuals = criterion.uses_residuals or forest.is_small
 
@@ -233,10 +243,8 @@ def weigh(
         if single and math.isnan(scored.weights[0, 0]):
             raise _failure(forest, name, scored)
         fail_without_hc3(forest.basis, scored.weights, slice(*span))
-        return Support.of(scored.weights, fits), scored.values if single and name in (
-            "jma",
-            "hrcp",
-        ) else None
+        values = scored.values if single and name in ROW_CRITERIA else None
+        return Support.of(scored.weights, fits), values
 
     parts = run(task, forest.spans(criterion.length), forest.workers)
     support = Support.join([part[0] for part in parts])

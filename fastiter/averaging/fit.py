@@ -11,7 +11,7 @@ from ..inference.exact import Smoothers
 from ..inference.interval import Interval
 from ..kernels.arrays import Bools, Floats
 from ..kernels.subsets import sum_importance
-from ..results.compressed import InferentialFit, Limits
+from ..results.inferential import InferentialFit, Limits
 from ..support import options
 from ..support.records import cached, record
 from ..support.tables import Table
@@ -21,7 +21,7 @@ from .moments import Conditional, Moments, moments_of
 from .published import MAX_DRAWS, PUBLISHED, published_limits
 
 if TYPE_CHECKING:
-    from .candidates import Candidates
+    from .candidate_set import Candidates
 
 _METHODS = ("guided", "full", *PUBLISHED)
 
@@ -170,19 +170,18 @@ class AverageFit(InferentialFit):
             RSS + 2σ²k; under "hrcp" its robust form; under "jma" the leave-one-out RSS; and for
             given weights the RSS.
         """
-        count, support = min(options.whole("k", k, 1), self._forest.count), self._weighing.support
-        weights = np.bincount(support.candidates, support.weights, self._forest.count)
-        weights = weights / max(np.count_nonzero(self._succeeded), 1)
+        count = min(options.whole("k", k, 1), self._forest.count)
+        support = self._weighing.support
+        totals = np.bincount(support.candidates, support.weights, self._forest.count)
+        weights = totals / max(int(self._succeeded.sum()), 1)
         single = self._schema.layout == "single"
         values = self._values() if single else np.zeros(weights.size)
         positive = np.count_nonzero(weights)
         keys = -weights if positive >= count else np.where(weights > 0, -np.inf, values)
         best = np.argpartition(keys, count - 1)[:count]
         best = best[np.lexsort((best, values[best], -weights[best]))]
-        names, empty = (
-            np.array(self.term_names, object),
-            "(intercept only)" if self._schema.intercept else "(empty)",
-        )
+        names = np.array(self.term_names, object)
+        empty = "(intercept only)" if self._schema.intercept else "(empty)"
         columns: dict[str, Any] = {
             "terms": [" + ".join(names[held]) or empty for held in self._forest.tree.models(best)]
         }
@@ -208,20 +207,18 @@ class AverageFit(InferentialFit):
         return np.where(np.isnan(values[0]), np.inf, values[0])
 
     def _method(self, method: str, draws: int, rng: Any) -> tuple[str, Limits]:
-        method, draws = (
-            options.choice("method", method, _METHODS),
-            options.whole("draws", draws, 2, MAX_DRAWS),
-        )
+        method = options.choice("method", method, _METHODS)
+        draws = options.whole("draws", draws, 2, MAX_DRAWS)
         if method in PUBLISHED:
-            return method, functools.partial(
-                published_limits, self._forest, self._weighing.support, method, draws, rng
-            )
+            arguments = self._forest, self._weighing.support, method, draws, rng
+            return method, functools.partial(published_limits, *arguments)
         return method, self._guided if method == "guided" else self._full
 
     def _for_parameters(
         self, compute: Callable[[Contrasts], Floats], estimable_only: bool
     ) -> Floats:
-        values, unused = super()._for_parameters(compute, estimable_only), self._forest.tree.unused
+        values = super()._for_parameters(compute, estimable_only)
+        unused = self._forest.tree.unused
         if unused is not None:  # every candidate has these at exactly 0
             values[:2, :, -self._schema.p :][:, :, unused] = 0.0
         return values
@@ -241,22 +238,23 @@ class AverageFit(InferentialFit):
         return moments_of(self._forest, self._weighing.support, False)
 
     def _covariance(self, whole: bool) -> tuple[Floats, Floats]:
-        return (moments_of(self._forest, self._weighing.support, True) if whole else self._moments)[
-            :2
-        ]
+        moments = moments_of(self._forest, self._weighing.support, True) if whole else self._moments
+        return moments.se, moments.cov
 
     def _settings(self) -> dict[str, Any]:
-        ratio = self._weighing.l2_ratio
-        return {"candidates": self._forest.count, "criterion": self.criterion} | (
-            {} if ratio is None else {"l2_ratio": ratio}
-        )
+        settings: dict[str, Any] = {"candidates": self._forest.count, "criterion": self.criterion}
+        if self._weighing.l2_ratio is not None:
+            settings["l2_ratio"] = self._weighing.l2_ratio
+        return settings
 
     def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
         columns, notes = {"se": self.se}, ["There are too many candidates for guided intervals"]
         if not self._forest.is_too_large:
             columns, notes = super()._columns(level)
         importance = np.repeat(self.importance, np.diff(self._schema.term_starts))
-        return columns | {"importance": np.r_[[1.0] * self._schema.intercept, importance]}, notes
+        if self._schema.intercept:
+            importance = np.r_[1.0, importance]
+        return columns | {"importance": importance}, notes
 
     def _details(self) -> tuple[Table, ...]:
         return (self.top(min(5, self._weighing.support.weights.size)),)

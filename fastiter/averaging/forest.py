@@ -1,7 +1,5 @@
 """A tree of candidates on compressed data, and the calls to the kernels that walk it."""
 
-from typing import Any
-
 import numpy as np
 
 from ..data.compressed import Compressed
@@ -17,6 +15,9 @@ from .tree import Tree
 
 _CACHED_BYTES = 2**22
 MAX_RESIDUAL_ENTRIES = 2**27
+
+# The tree's table, term starts, nodes and shape; then the factor, columns and facts of the data.
+Walk = tuple[Ints, Ints, Ints, Ints, Floats, Floats, Floats]
 
 
 @record
@@ -38,38 +39,43 @@ class Forest:
         return self.tree.nodes.size
 
     @property
+    def entries(self) -> int:
+        """The number of residuals in one replication."""
+        length: int = self.basis.z.shape[2]
+        return self.tree.nodes.size * length
+
+    @property
     def is_small(self) -> bool:
         """Whether one replication's residuals fit in the cache."""
-        return 8 * self.count * self.data.z.shape[2] <= _CACHED_BYTES
+        return 8 * self.entries <= _CACHED_BYTES
 
     @property
     def is_too_large(self) -> bool:
         """Whether one replication's residuals are past the limit."""
-        return self.count * self.data.z.shape[2] > MAX_RESIDUAL_ENTRIES
+        return self.entries > MAX_RESIDUAL_ENTRIES
 
     def check_residuals(self, need: str) -> None:
         """Refuse what would hold too many residuals."""
         if self.is_too_large:
             raise ValueError(
-                f"{need} holds {self.data.z.shape[2]:,} numbers for each of {self.count:,} candidates, "
-                f'past its limit of {MAX_RESIDUAL_ENTRIES:,}. Use fewer candidates, or criterion="aicc" '
-                'and intervals by method="full"'
+                f"{need} holds {self.data.z.shape[2]:,} numbers for each of {self.count:,} "
+                f"candidates, past its limit of {MAX_RESIDUAL_ENTRIES:,}. Use fewer candidates, "
+                'or criterion="aicc" and intervals by method="full"'
             )
 
-    def walk(self, nodes: Ints, designs: slice | None = None) -> tuple[Any, ...]:
+    def walk(self, nodes: Ints, designs: slice | None = None) -> Walk:
         """Return the arguments that every walking kernel starts with."""
         tree, data = self.tree, self.data
-        arrays = data.factor, data.columns, data.facts
-        chosen = arrays if designs is None or len(data.facts) == 1 else (a[designs] for a in arrays)
-        return tree.table, tree.term_starts, nodes, tree.shape, *chosen
+        factor, columns, facts = data.factor, data.columns, data.facts
+        if designs is not None and len(facts) > 1:
+            factor, columns, facts = factor[designs], columns[designs], facts[designs]
+        return tree.table, tree.term_starts, nodes, tree.shape, factor, columns, facts
 
     def spans(self, length: int | None = None) -> list[tuple[int, int]]:
         """Cut the replications into blocks, given the `length` of a candidate's residuals."""
-        entries = self.count * (length or self.data.z.shape[2])
-        return spans(
-            self.data.replications,
-            min(_CACHED_BYTES / (8 * entries), BLOCK_COST / (1000 + 5 * entries)),
-        )
+        entries = self.count * length if length else self.entries
+        size = min(_CACHED_BYTES / (8 * entries), BLOCK_COST / (1000 + 5 * entries))
+        return spans(self.data.replications, size)
 
     def _project(
         self, first: int, last: int, vectors: Floats, residuals: bool, rss: bool
@@ -78,17 +84,17 @@ class Forest:
         designs = data.designs(first, last)
         grouped = vectors.reshape(designs.stop - designs.start, -1, h)
         shape = grouped.shape[:2]
-        left, sums = np.empty((*shape, count * residuals, h)), np.empty((*shape, count * rss))
+        # The kernel skips an output that has no room for candidates.
+        with_residuals = count if residuals else 0
+        with_rss = count if rss else 0
+        left = np.empty((*shape, with_residuals, h))
+        sums = np.empty((*shape, with_rss))
         k = np.empty((2, shape[0], count))
         rules = tree.kind, tree.fixed, data.schema.intercept, first % data.z.shape[1]
         project_candidates(*self.walk(tree.nodes, designs), *rules, grouped, left, sums, k)
         outer = vectors.shape[:-1]
-        return Projection(
-            left.reshape(*outer, count * residuals, h),
-            sums.reshape(*outer, count * rss),
-            k[0],
-            k[1],
-        )
+        left = left.reshape(*outer, with_residuals, h)
+        return Projection(left, sums.reshape(*outer, with_rss), k[0], k[1])
 
     def project(self, first: int, last: int, residuals: bool, rss: bool) -> Projection:
         """Fit every candidate for a span of replications."""
@@ -114,10 +120,8 @@ class Forest:
         self, tile: Tile, starts: Ints, candidates: Ints
     ) -> tuple[Floats, Floats, Floats]:
         """Return the offsets and standard errors, (contrasts, candidates), and the df."""
-        (estimates, se), df = (
-            np.empty((2, tile.unit.shape[1], candidates.size)),
-            np.empty(candidates.size),
-        )
+        estimates, se = np.empty((2, tile.unit.shape[1], candidates.size))
+        df = np.empty(candidates.size)
         estimate_candidates(
             *self.walk(self.tree.nodes[candidates]), self.data.z, tile.first, starts,
             self.data.schema.intercept, tile.unit, self.omega(), estimates, se, df,

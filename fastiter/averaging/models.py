@@ -104,7 +104,8 @@ class TermIndex:
 
     def __call__(self, term: Term) -> int:
         """Return a term's position."""
-        count, encoding = len(self._names), self._schema.encoding
+        count = len(self._names)
+        encoding = self._schema.encoding
         if not isinstance(term, str):
             if -count <= term < count:
                 return int(term) % count

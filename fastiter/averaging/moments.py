@@ -31,18 +31,16 @@ class Conditional(Tabular):
     param_names: tuple[str, ...]
 
     def _table(self) -> Table:
-        count, size = self.params.size // len(self.param_names), len(self.param_names)
-        columns: dict[str, Any] = (
-            {"replication": np.repeat(np.arange(count), size)} if self.params.ndim > 1 else {}
-        )
+        count = self.params.size // len(self.param_names)
+        size = len(self.param_names)
+        single = self.params.ndim == 1
+        columns: dict[str, Any] = {} if single else {"replication": np.arange(count).repeat(size)}
         columns |= {
             "parameter": self.param_names * count,
             "estimate": self.params.ravel(),
             "se": self.se.ravel(),
         }
-        return Table(
-            columns, "Conditional average", index="parameter" if self.params.ndim == 1 else None
-        )
+        return Table(columns, "Conditional average", index="parameter" if single else None)
 
 
 class Moments(NamedTuple):
@@ -57,35 +55,27 @@ class Moments(NamedTuple):
 def moments_of(forest: Forest, support: Support, whole: bool) -> Moments:
     """Sum w (V + δδ′) over the weighted candidates; `cov` is empty unless `whole`."""
     data, schema = forest.data, forest.data.schema
-    count, n = data.replications, schema.p + schema.intercept
+    count = data.replications
+    n = schema.p + schema.intercept
     se, held_params, held_se = np.empty((3, count, n))
-    cov = np.empty((count, n * whole, n * whole))
-    contrasts, omega = parameter_contrasts(schema.p, schema.intercept), forest.omega()
+    cov = np.empty((count, n, n) if whole else (count, 0, 0))
+    contrasts = parameter_contrasts(schema.p, schema.intercept)
+    omega = forest.omega()
 
     def task(first: int, last: int) -> None:
-        own, tile = slice(first, last), express(forest.basis, contrasts, first, last, slice(None))
+        own = slice(first, last)
+        tile = express(forest.basis, contrasts, first, last, slice(None))
         starts, candidates, weights, _ = support.span(first, last)
         sums, size = np.empty((last - first, 5, n)), tile.size
-        sum_moments(
-            *forest.walk(forest.tree.nodes[candidates]),
-            data.z,
-            first,
-            starts,
-            weights,
-            tile.unit,
-            omega,
-            sums,
-            cov[own],
-        )
+        walk = forest.walk(forest.tree.nodes[candidates])
+        sum_moments(*walk, data.z, first, starts, weights, tile.unit, omega, sums, cov[own])
         if forest.tree.unused is not None:  # left out, which is not the same as constant
             size[:, -schema.p :][:, forest.tree.unused] = 0.0
         size[starts[1:] == starts[:-1]] = np.nan
         held = np.where(sums[:, HELD_WEIGHT] > 0, sums[:, HELD_WEIGHT], np.nan)
-        se[own], held_se[own] = (
-            size * np.sqrt(sums[:, SQUARES]),
-            size * np.sqrt(sums[:, HELD_SQUARES] / held),
-        )
-        held_params[own] = tile.to_user(sums[:, HELD_MEAN]) + 0 * held
+        se[own] = size * np.sqrt(sums[:, SQUARES])
+        held_se[own] = size * np.sqrt(sums[:, HELD_SQUARES] / held)
+        held_params[own] = np.where(np.isnan(held), np.nan, tile.to_user(sums[:, HELD_MEAN]))
         if whole:
             with np.errstate(over="ignore"):
                 cov[own] *= size[:, :, None] * size[:, None, :]

@@ -25,9 +25,11 @@ def published_limits(
     level: float,
 ) -> Floats:
     """Return lower and upper limits, (2, R, n)."""
-    data, drawing = forest.data, method.startswith("bootstrap")
-    weighted, h = max(support.weights.size / data.replications, 1), data.z.shape[2]
-    cost = 500 + weighted * (50 + 5 * h + 1500 * drawing)
+    data = forest.data
+    drawing = method.startswith("bootstrap")
+    weighted = max(support.weights.size / data.replications, 1)
+    h = data.z.shape[2]
+    cost = 500 + weighted * (5 * h + (1550 if drawing else 50))
     job = plan(
         data.replications, contrasts.leads.shape[1], cost, 16 * (weighted + 2 * h), forest.workers
     )
@@ -46,16 +48,7 @@ def published_limits(
                 streams[number], draws, starts, estimates, se, df, weights, level, limits
             )
         else:
-            solve_mixtures(
-                method == "wald",
-                starts,
-                estimates,
-                se,
-                df,
-                weights,
-                level,
-                limits,
-            )
+            solve_mixtures(method == "wald", starts, estimates, se, df, weights, level, limits)
         return tile.to_user(limits)
 
     return over_tiles(forest.basis, contrasts, job, 2, task)

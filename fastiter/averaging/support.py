@@ -35,15 +35,14 @@ class Support(NamedTuple):
     def of(cls, weights: Floats, fits: Projection = NO_FITS) -> "Support":
         """Pack weights of shape (R, M); a row of NaN becomes empty."""
         count, size = len(weights), weights.size
-        starts, candidates, packed = (
-            np.empty(count + 1, np.int64),
-            np.empty(size, np.int64),
-            np.empty(size),
-        )
+        starts = np.empty(count + 1, np.int64)
+        candidates = np.empty(size, np.int64)
+        packed = np.empty(size)
         leftovers = np.empty((count, fits.residuals.shape[2] + 1 if fits.residuals.size else 0))
         used = pack_weights(weights, fits.residuals, fits.k, starts, candidates, packed, leftovers)
         if used < size:
-            candidates, packed = candidates[:used].copy(), packed[:used].copy()
+            candidates = candidates[:used].copy()
+            packed = packed[:used].copy()
         return cls(starts, candidates, packed, leftovers)
 
     @classmethod
@@ -53,8 +52,12 @@ class Support(NamedTuple):
             return parts[0]
         ends = np.cumsum([0] + [part.starts[-1] for part in parts])
         starts = [part.starts[1:] + end for part, end in zip(parts, ends, strict=False)]
-        rest = (np.concatenate([part[i] for part in parts]) for i in (1, 2, 3))
-        return cls(np.concatenate([ends[:1], *starts]), *rest)
+        return cls(
+            np.concatenate([ends[:1], *starts]),
+            np.concatenate([part.candidates for part in parts]),
+            np.concatenate([part.weights for part in parts]),
+            np.concatenate([part.leftovers for part in parts]),
+        )
 
     def span(self, first: int, last: int) -> "Support":
         """Return some of the replications."""

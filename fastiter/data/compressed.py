@@ -5,26 +5,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..kernels import layout
 from ..kernels.arrays import Bools, Floats
-from ..kernels.compression import compress_designs
-from ..kernels.layout import COUNT, FIXED, LEAN, NORM, OFFSET, ORIGIN, RANK, RSS, WEIGHT
-from ..kernels.rank import reveal_ranks
+from ..kernels.layout import COUNT, FIXED, LEAN, NORM, OFFSET, ORIGIN, RANK, RSS, SCALE, WEIGHT
 from ..kernels.survey import settle_merged
-from ..kernels.wide import compress_wide_designs
 from ..support.options import listing
 from ..support.records import cached, record
-from ..support.workers import in_blocks
-from .rows import UNWEIGHTED, Rows, not_finite_error
+from .bad_values import not_finite_error
+from .factorisation import NO_LEVELS, NotFiniteError, factorise
+from .rows import UNWEIGHTED, Rows
 from .schema import Schema
 
-_NO_LEVELS = np.empty((1, 0))
-NO_BASIS = np.empty((1, 0, 0))
 
-
-class _NotFiniteError(Exception):
-    """The kernels saw a value that is not finite; the caller knows the rows and can say which."""
+def directions_of(rotation: Floats, loadings: Floats) -> Floats:
+    """Return rotation · loadings, where an empty rotation stands for the identity."""
+    return rotation @ loadings if rotation.size else loadings
 
 
 @record
@@ -46,8 +42,8 @@ class Compressed:
     columns: Floats
     facts: Floats
     basis: Floats
-    singular: Floats | None = None
-    log_weight: Any = 0.0
+    singular: Floats | None
+    log_weight: Floats | float
 
     @property
     def nobs(self) -> Any:
@@ -73,7 +69,7 @@ class Compressed:
     @cached
     def inverse(self) -> Floats:
         """The coefficients that make the basis from the unit columns, (D, h, p)."""
-        return self.rotation @ self.loadings if self.rotation.size else self.loadings
+        return directions_of(self.rotation, self.loadings)
 
     @cached
     def factor(self) -> Floats:
@@ -86,13 +82,14 @@ class Compressed:
     @property
     def replications(self) -> int:
         """The number of responses over all designs."""
-        return self.z.size // self.z.shape[2]
+        count: int = self.z.size // self.z.shape[2]
+        return count
 
     def designs(self, first: int, last: int) -> slice:
         """Return the designs that a span of replications uses."""
         return slice(first // self.z.shape[1], (last - 1) // self.z.shape[1] + 1)
 
-    def spread(self, values: Any) -> Any:
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """Repeat each design's values for each of its responses."""
         return values if self.z.shape[1] == 1 else np.repeat(values, self.z.shape[1], axis=0)
 
@@ -103,10 +100,7 @@ class Compressed:
     @cached
     def df(self) -> Floats:
         """Each replication's residual degrees of freedom under least squares."""
-        spare: Floats = self.spread(
-            self.facts[:, COUNT] - self.facts[:, RANK] - self.facts[:, FIXED]
-        )
-        return spare
+        return self.spread(self.facts[:, COUNT] - self.facts[:, RANK] - self.facts[:, FIXED])
 
     @cached
     def variance(self) -> Floats:
@@ -117,7 +111,8 @@ class Compressed:
         """Return the user's σ², or else its estimate, for each unit response."""
         if sigma2 is None:
             return self.variance
-        return (np.sqrt(sigma2) * self.response(layout.SCALE)) ** 2
+        deviations: Floats = np.sqrt(sigma2) * self.response(SCALE)
+        return deviations**2
 
     def user_variance(self, sigma2: float | None) -> Floats:
         """Return the user's σ², or else its estimate, in the user's units."""
@@ -133,7 +128,8 @@ class Compressed:
 
     def lacks_df(self, need: str, remedy: str = "") -> ValueError:
         """Return the error for something that needs residual degrees of freedom."""
-        rows, size = int(self.facts[0, COUNT]), self.schema.p + self.schema.intercept
+        rows = int(self.facts[0, COUNT])
+        size = self.schema.p + self.schema.intercept
         return ValueError(
             f"{need} needs residual degrees of freedom to estimate the error variance, but the "
             f"full model has {size:,} coefficients for {rows:,} rows{remedy}"
@@ -172,55 +168,11 @@ def _check_alike(a: Compressed, b: Compressed) -> None:
     raise ValueError(f"these compressions cannot merge, because they differ in their {difference}")
 
 
-def _factorise(
-    X: Floats,
-    Y: Floats,
-    roots: Floats,
-    intercept: bool,
-    levels: Floats,
-    schema: Schema,
-    workers: int,
-) -> Compressed:
-    (designs, count, p), responses = X.shape, Y.shape[2]
-    h = count if count < p else p
-    inverse, z = np.empty((designs, h, p)), np.empty((designs, responses, h))
-    columns = np.empty((designs, layout.COLUMN_ROWS, p + responses))
-    facts, cost = np.empty((designs, layout.FACTS)), 700 + count * (p + responses) * (1 + h / 40)
-    if count > p:
-        triangle, singular = np.empty((designs, p, p)), None
-        basis = rotation = NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
-        status = in_blocks(
-            compress_designs, designs, cost, workers,
-            X, Y, roots, intercept, levels, triangle, inverse, z, columns, facts,
-        )  # fmt: skip
-        if status == layout.RANK_UNKNOWN:
-            status = in_blocks(
-                reveal_ranks, designs, 100 * p * p, workers, triangle, inverse, z, columns, facts
-            )
-    else:
-        triangle, singular, (basis, rotation) = (
-            None,
-            np.empty((designs, h)),
-            np.empty((2, designs, h, h)),
-        )
-        status = in_blocks(
-            compress_wide_designs, designs, cost + 60 * h * h, workers,
-            X, Y, roots, intercept, levels, singular, basis, rotation, inverse, z, columns, facts,
-        )  # fmt: skip
-    if status == layout.NOT_FINITE:
-        raise _NotFiniteError
-    if status:
-        raise np.linalg.LinAlgError("the singular value decomposition of X did not converge")
-    log_weight = 2 * np.log(roots + (roots == 0)).sum(axis=1) if roots.size else 0.0
-    return Compressed(
-        schema, triangle, rotation, inverse, z, columns, facts, basis, singular, log_weight
-    )
-
-
 def merge(parts: Sequence[Compressed]) -> Compressed:
     """Compress the parts' factors stacked, with a row for each mean and one for the residuals."""
     schema, p = parts[0].schema, parts[0].schema.p
-    columns, facts = np.stack([a.columns for a in parts]), np.stack([a.facts for a in parts])
+    columns = np.stack([a.columns for a in parts])
+    facts = np.stack([a.facts for a in parts])
     weights = np.where(facts[:, :, COUNT] > 0, facts[:, :, WEIGHT], 0.0)[:, :, None]
     weight = weights.sum(axis=0)
     weight[weight == 0] = 1.0
@@ -234,41 +186,46 @@ def merge(parts: Sequence[Compressed]) -> Compressed:
         unit = np.concatenate([part.factor, part.z.swapaxes(1, 2)], axis=2)
         blocks.append(unit * part.columns[:, NORM, None])
     stack = np.concatenate(blocks, axis=1)
-    needed = stack.any(axis=(0, 2))
+    needed = np.asarray(stack.any(axis=(0, 2)))
     needed[0] = True
     stack = stack if needed.all() else stack[:, needed]
 
     levels = np.abs(origin + offset) * np.sqrt(weight)
-    merged = _factorise(stack[:, :, :p], stack[:, :, p:], UNWEIGHTED, False, levels, schema, 1)
+    X, Y = stack[:, :, :p], stack[:, :, p:]
+    merged = Compressed(schema, *factorise(X, Y, UNWEIGHTED, False, levels, 1))
     merged.columns[:, ORIGIN], merged.columns[:, OFFSET] = origin, offset
-    merged.facts[:, COUNT], merged.facts[:, WEIGHT] = facts[:, :, COUNT].sum(axis=0), weight[:, 0]
+    merged.facts[:, COUNT] = facts[:, :, COUNT].sum(axis=0)
+    merged.facts[:, WEIGHT] = weight[:, 0]
     merged.facts[:, FIXED] = schema.intercept
     leans = columns[:, :, LEAN] * columns[:, :, NORM] * np.sqrt(weights / weight)
-    merged.columns[:, LEAN] = leans.sum(axis=0) * merged.columns[:, layout.SCALE]
+    merged.columns[:, LEAN] = leans.sum(axis=0) * merged.columns[:, SCALE]
     settle_merged(merged.columns, merged.facts, p)
     if dropped := sum(part.schema.dropped for part in parts):
         schema = dataclasses.replace(schema, dropped=dropped)
-    return dataclasses.replace(
-        merged,
-        schema=schema,
-        basis=np.empty((len(origin), 0, 0)),
-        log_weight=sum(part.log_weight for part in parts),
-    )
+    no_basis = np.empty((len(origin), 0, 0))
+    log_weight = sum(part.log_weight for part in parts)
+    return dataclasses.replace(merged, schema=schema, basis=no_basis, log_weight=log_weight)
+
+
+def _compress_slabs(rows: Rows, workers: int) -> Compressed:
+    schema = rows.schema
+
+    def compress_slab(span: tuple[int, int]) -> Compressed:
+        return Compressed(schema, *factorise(*rows.slab(*span), schema.intercept, NO_LEVELS, 1))
+
+    total: list[Compressed] = []
+    for group in rows.map_slabs(compress_slab, workers):
+        total = [merge(total + group)]
+    return dataclasses.replace(total[0], schema=schema)
 
 
 def compress_rows(rows: Rows, workers: int) -> Compressed:
     """Compress checked rows, slab by slab if they are many."""
     schema = rows.schema
     try:
-        if rows.is_one_slab:
-            X, Y, roots = rows.whole()
-            return _factorise(X, Y, roots, schema.intercept, _NO_LEVELS, schema, workers)
-        total: list[Compressed] = []
-        for group in rows.map_slabs(
-            lambda span: _factorise(*rows.slab(*span), schema.intercept, _NO_LEVELS, schema, 1),
-            workers,
-        ):
-            total = [merge(total + group)]
-        return dataclasses.replace(total[0], schema=schema)
-    except _NotFiniteError:
+        if not rows.is_one_slab:
+            return _compress_slabs(rows, workers)
+        X, Y, roots = rows.whole()
+        return Compressed(schema, *factorise(X, Y, roots, schema.intercept, NO_LEVELS, workers))
+    except NotFiniteError:
         raise not_finite_error(rows) from None

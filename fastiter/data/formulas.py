@@ -34,7 +34,7 @@ class Encoding:
 
     @property
     def leading_factor(self) -> int | None:
-        """The term whose columns stand in for a missing intercept, if other factors rely on that."""
+        """The term whose columns stand in for a missing intercept, if other factors rely on it."""
         kinds = {name: kind.value for name, (kind, _) in self.spec.encoder_state.items()}
         pure = [
             i
@@ -56,8 +56,8 @@ class Encoding:
         return _slopes(_evaluate(self.spec, frame), self.intercept)
 
 
-def _plain_column(values: Any, name: str, label: bool) -> Any:
-    """Return a column as NumPy numbers or as a pandas categorical, the two kinds formulaic codes."""
+def _plain_column(values: Any, name: str, is_group: bool) -> Any:
+    """Return a column as one of the two kinds that formulaic codes: numbers or a categorical."""
     pandas = require("pandas", "a formula")
     if library(values) == "polars":
         if type(values.dtype).__name__ == "Enum":
@@ -69,7 +69,7 @@ def _plain_column(values: Any, name: str, label: bool) -> Any:
     kind = pandas.api.types.infer_dtype(series)
     if kind in ("string", "bytes", "categorical") or "dictionary" in str(series.dtype):
         return pandas.Categorical(series.astype(object))
-    if label and series.dtype.kind in "iu" and not series.hasnans:
+    if is_group and series.dtype.kind in "iu" and not series.hasnans:
         return series.to_numpy(np.int64)  # so that C(cyl) names its levels 4, 6, 8
     return as_floats(series, f"column {name!r}")
 
@@ -134,7 +134,8 @@ def _slopes(matrix: Any, intercept: bool) -> Floats:
 
 def _variables(factors: Iterable[Any], columns: Collection[str]) -> tuple[str, ...]:
     """Return the columns that some factors use, in the data's order, and then any it lacks."""
-    formulaic, used = require("formulaic", "a formula"), set()
+    formulaic = require("formulaic", "a formula")
+    used = set()
     for factor in factors:
         used |= set(factor.required_variables)
         # formulaic leaves out those inside a stateful transform, and those named like a transform.
@@ -148,49 +149,47 @@ def _variables(factors: Iterable[Any], columns: Collection[str]) -> tuple[str, .
     return (*(name for name in columns if name in used), *sorted(used - set(columns)))
 
 
-def encode(
-    text: str, table: Any, intercept: bool, drop: bool, wanted: Bools | None
-) -> tuple[Floats, Floats, Encoding, Bools]:
-    """Return X, y, the encoding and a mask of the rows used, out of those `wanted`."""
+def _parse(text: str, columns: list[str], intercept: bool) -> Any:
+    """Return a formula that has one response side and one side of terms."""
     formulaic = require("formulaic", "a formula")
-    columns = [str(label) for label in table_labels(table)]
     try:
         context = {"__formulaic_variables_available__": columns}
         formula = formulaic.Formula(text if intercept else f"{text} + 0", _context=context)
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
         raise ValueError(f"the formula cannot be read: {error}") from None
-    if not all(
-        isinstance(getattr(formula, side, None), formulaic.formula.SimpleFormula)
-        for side in ("lhs", "rhs")
-    ):
-        raise ValueError(f'a formula must have the form "y ~ terms", not {text!r}')
-    left, right = (
-        [factor for term in side for factor in term.factors] for side in (formula.lhs, formula.rhs)
-    )
+    for side in ("lhs", "rhs"):
+        if not isinstance(getattr(formula, side, None), formulaic.formula.SimpleFormula):
+            raise ValueError(f'a formula must have the form "y ~ terms", not {text!r}')
+    return formula
+
+
+def encode(
+    text: str, table: Any, intercept: bool, drop: bool, wanted: Bools | None
+) -> tuple[Floats, Floats, Encoding, Bools]:
+    """Return X, y, the encoding and a mask of the rows used, out of those `wanted`."""
+    columns = [str(label) for label in table_labels(table)]
+    formula = _parse(text, columns, intercept)
+    left = [factor for term in formula.lhs for factor in term.factors]
+    right = [factor for term in formula.rhs for factor in term.factors]
     predictors = _variables(right, columns)
-    numbers = _variables(
-        (factor for factor in left + right if not factor.expr.startswith("C(")), columns
-    )
-    frame = _plain_frame(
-        table,
-        dict.fromkeys(numbers + predictors + _variables(left, columns)),
-        set(predictors) - set(numbers),
-    )
+    numbers = _variables((f for f in left + right if not f.expr.startswith("C(")), columns)
+    variables = dict.fromkeys(numbers + predictors + _variables(left, columns))
+    frame = _plain_frame(table, variables, groups=set(predictors) - set(numbers))
 
     # Rows leave first, so that categories and stateful transforms never see them.
     used = np.ones(len(frame), bool) if wanted is None else wanted.copy()
     if drop:
         used &= frame.notna().all(axis=1).to_numpy()
     if not used.any():
-        raise ValueError("the data have no rows" + " without missing values" * drop)
+        wanting = "rows without missing values" if drop else "rows"
+        raise ValueError(f"the data have no {wanting}")
     frame = frame if used.all() else frame[used].copy()
     _refuse_missing(frame, '; pass missing="drop" to leave such rows out')
     _drop_unused_categories(frame)
 
     matrices = _evaluate(formula, frame)
-    if any(
-        kind.value == "categorical" for kind, _ in matrices.lhs.model_spec.encoder_state.values()
-    ):
+    responses = matrices.lhs.model_spec.encoder_state.values()
+    if any(kind.value == "categorical" for kind, _ in responses):
         raise TypeError(f"the response in {text!r} holds categories, not numbers")
     spec = matrices.rhs.model_spec
     intercept = any(term.degree == 0 for term in spec.terms)
@@ -199,13 +198,13 @@ def encode(
         raise ValueError(f"the formula {text!r} has no predictors")
     names = tuple(spec.column_names[intercept:])
     encoding = Encoding(
-        spec,
-        str(formula.lhs),
-        predictors,
-        intercept,
-        names,
-        tuple(map(str, spans)),
-        tuple(frozenset(factor.expr for factor in term.factors) for term in spans),
-        (*(found[0] - intercept for found in spans.values()), len(names)),
+        spec=spec,
+        response=str(formula.lhs),
+        variables=predictors,
+        intercept=intercept,
+        names=names,
+        terms=tuple(map(str, spans)),
+        factors=tuple(frozenset(factor.expr for factor in term.factors) for term in spans),
+        starts=(*(found[0] - intercept for found in spans.values()), len(names)),
     )
     return _slopes(matrices.rhs, intercept), _slopes(matrices.lhs, False), encoding, used

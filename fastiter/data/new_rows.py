@@ -4,33 +4,40 @@ from typing import Any
 
 import numpy as np
 
-from .numbers import FLOAT, as_csr, as_floats, is_sparse, is_table, library, table_to_matrix
-from .rows import describe_bad_value, first_bad_entry
+from .numbers import (
+    FLOAT,
+    as_csr,
+    as_floats,
+    is_sparse,
+    is_table,
+    library,
+    series_name,
+    table_to_matrix,
+)
 from .schema import Schema
+
+
+def _convert(X: Any, schema: Schema) -> Any:
+    """Return anything but a float64 array as one, or as a CSR matrix, matching names if it can."""
+    if schema.given_names and library(X) and not is_table(X):
+        if schema.p > 1 and library(X) == "pandas" and X.ndim == 1:
+            X = X.to_dict()  # one row of a frame
+        elif schema.p == 1 and series_name(X) is not None:
+            X = {X.name: X}  # the only column
+    if is_sparse(X):
+        return as_csr(X)
+    if not is_table(X):
+        return as_floats(X, "X")
+    if schema.encoding:
+        return schema.encoding.apply(X)
+    return as_floats(table_to_matrix(X, "X", schema.given_names)[0], "X")
 
 
 def read_new_rows(X: Any, schema: Schema, replications: int) -> Any:
     """Return rows to predict at as (1 or R, rows, p) in float64, or as a CSR matrix."""
     p = schema.p
     if type(X) is not np.ndarray or X.dtype is not FLOAT:
-        if p > 1 and schema.given_names and library(X) == "pandas" and X.ndim == 1:
-            X = X.to_dict()  # one row of a frame
-        elif (
-            p == 1
-            and schema.given_names
-            and library(X)
-            and getattr(X, "name", None) not in (None, "")
-            and not is_table(X)
-        ):
-            X = {X.name: X}
-        if is_sparse(X):
-            X = as_csr(X)
-        elif not is_table(X):
-            X = as_floats(X, "X")
-        elif schema.encoding:
-            X = schema.encoding.apply(X)
-        else:
-            X = as_floats(table_to_matrix(X, "X", schema.given_names)[0], "X")
+        X = _convert(X, schema)
     if X.ndim < 2:
         X = X.reshape(-1, 1) if p == 1 else X.reshape(1, -1)
     separate = schema.layout == "separate"
@@ -38,13 +45,3 @@ def read_new_rows(X: Any, schema: Schema, replications: int) -> Any:
         allowed = f"(rows, {p})" + (f" or ({replications}, rows, {p})" if separate else "")
         raise ValueError(f"X has shape {X.shape}, but this fit needs new rows of shape {allowed}")
     return X[None] if isinstance(X, np.ndarray) and X.ndim == 2 else X
-
-
-def check_new_rows(X: Any, schema: Schema) -> None:
-    """Name the first entry of the new rows that is not finite, if there is one."""
-    if found := first_bad_entry(X):
-        _, row, column, value = found
-        name = repr(schema.names[column]) if schema.given_names else column
-        raise ValueError(
-            f"X has {describe_bad_value(value)} in row {row}, column {name}; every value must be finite"
-        )

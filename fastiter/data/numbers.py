@@ -37,7 +37,14 @@ def _library_of(kind: type) -> str:
 
 def library(value: object) -> str:
     """Return "pandas" or "polars" for their objects, without importing either."""
-    return _library_of(type(value))
+    kind: type = type(value)
+    return _library_of(kind)
+
+
+def series_name(value: object) -> Any:
+    """Return the name of a series, or None if it has none or is not a series."""
+    name = getattr(value, "name", None) if library(value) else None
+    return None if name in (None, "") else name
 
 
 def _from_series(values: Any, source: str, label: str, hint: str) -> Any:
@@ -56,9 +63,9 @@ def _from_objects(array: NDArray[Any], label: str, hint: str) -> Floats:
     out = np.empty(array.shape)
     for position, value in np.ndenumerate(array):
         if isinstance(value, _REAL):
-            out[position] = (
-                options.real(value) if isinstance(value, int) and abs(value) > 1 else value
-            )
+            # A Python int can be too large for a float.
+            may_overflow = isinstance(value, int) and not isinstance(value, bool)
+            out[position] = options.real(value) if may_overflow else value
         elif value is None or value is np.ma.masked or type(value).__name__ == "NAType":
             out[position] = np.nan
         elif not position:
@@ -157,16 +164,15 @@ def table_to_matrix(
     labels = table_labels(table)
     names = tuple(map(str, labels))
     if len(set(names)) < len(names):
-        repeated = [
-            n for n, count in Counter(names).items() if count > 1 and n in (wanted or names)
-        ]
-        if repeated:
+        counts = Counter(names)
+        if repeated := [name for name in counts if counts[name] > 1 and name in (wanted or names)]:
             raise ValueError(f"{label} has more than one column named {listing(repeated)}")
     if wanted is not None and names != tuple(wanted):
         by_name = dict(zip(names, labels, strict=True))
         if absent := [name for name in wanted if name not in by_name]:
             raise ValueError(f"{label} lacks the column {listing(absent)}, which the fit used")
-        labels, names = [by_name[name] for name in wanted], tuple(wanted)
+        labels = [by_name[name] for name in wanted]
+        names = tuple(wanted)
     elif (source := library(table)) and names:
         plain = FLOAT if source == "pandas" else sys.modules["polars"].Float64
         if all(dtype == plain for dtype in set(table.dtypes)):
@@ -195,7 +201,7 @@ def is_sparse(X: object) -> bool:
 
 def as_csr(X: Any) -> Any:
     """Return a sparse X as a canonical float64 CSR array."""
-    as_numbers(np.empty(0, X.dtype), "X")
+    as_numbers(np.empty(0, X.dtype), "X")  # refuses a dtype that is not real
     X = sys.modules["scipy.sparse"].csr_array(X.reshape(-1, 1) if X.ndim == 1 else X, dtype=FLOAT)
     X.check_format()  # kernels trust the indices
     if not X.has_canonical_format:

@@ -1,4 +1,4 @@
-"""The one way in for data: arrays, frames, sparse matrices, formulas and compressions."""
+"""The one way in for rows: from arrays, frames, sparse matrices and formulas."""
 
 import dataclasses
 from typing import Any
@@ -7,8 +7,7 @@ import numpy as np
 
 from ..kernels.arrays import Floats
 from ..support import options
-from ..support.workers import check_workers
-from .compressed import Compressed, compress_rows
+from .bad_values import rows_of_entries
 from .formulas import encode
 from .numbers import (
     FLOAT,
@@ -18,8 +17,8 @@ from .numbers import (
     check_aligned,
     is_sparse,
     is_table,
-    library,
     pandas_indexes,
+    series_name,
     table_labels,
     table_to_matrix,
 )
@@ -35,8 +34,8 @@ def read_matrix(X: Any) -> tuple[Any, tuple[str, ...] | None]:
     elif is_table(X):
         X, names = table_to_matrix(X, "X")
     else:
-        name = getattr(X, "name", None) if library(X) else None
-        names = None if name in (None, "") else (str(name),)
+        name = series_name(X)
+        names = None if name is None else (str(name),)
         X = as_numbers(X, f"column {name!r} of X" if names else "X")
         X = X[:, None] if X.ndim == 1 else X
     if X.ndim not in (2, 3):
@@ -80,7 +79,8 @@ def _read_weights(sample_weight: Any, shape: tuple[int, ...], droppable: bool) -
     if not valid.all():
         design, row = np.argwhere(~valid)[0]
         raise ValueError(
-            f"sample_weight is {weights[design, row]} in row {row}; weights must be finite and 0 or more"
+            f"sample_weight is {weights[design, row]} in row {row}; "
+            "weights must be finite and 0 or more"
         )
     if not (weights > 0).any(axis=1).all():
         raise ValueError("sample_weight is zero in every row; at least one weight must be positive")
@@ -93,9 +93,7 @@ def _drop_missing(rows: Rows) -> Rows:
     X = rows.X
     incomplete = np.isnan(rows.Y[0, :, 0])
     if rows.sparse:
-        incomplete[
-            np.searchsorted(X.indptr, np.flatnonzero(np.isnan(X.data)), side="right") - 1
-        ] = True
+        incomplete[rows_of_entries(X, np.flatnonzero(np.isnan(X.data)))] = True
     else:
         incomplete |= np.isnan(X[0].min(axis=1))
     if rows.roots.size:
@@ -119,13 +117,22 @@ def _read_formula(
     check_aligned(pandas_indexes(frame, "data") + pandas_indexes(sample_weight, "sample_weight"))
     count = max((len(frame[label]) for label in table_labels(frame)[:1]), default=0)
     roots = _read_weights(sample_weight, (count,), drop)
-    X, y, encoding, used = encode(
-        formula, frame, intercept, drop, roots[0] > 0 if roots.size else None
-    )
+    weighted = roots[0] > 0 if roots.size else None
+    X, y, encoding, used = encode(formula, frame, intercept, drop, weighted)
     Y, layout = _read_response(y, X.shape)
     dropped = count - len(X) - int(np.count_nonzero(roots == 0))
     schema = Schema(X.shape[1], encoding.intercept, layout, encoding.names, encoding, dropped)
     return Rows(X[None], Y, roots[:, used] if roots.size else roots, schema, np.flatnonzero(used))
+
+
+def _read_arrays(X: Any, y: Any, intercept: bool, sample_weight: Any, drop: bool) -> Rows:
+    indexes = pandas_indexes(X, "X") + pandas_indexes(y, "y")
+    check_aligned(indexes + pandas_indexes(sample_weight, "sample_weight"))
+    X, names = read_matrix(X)
+    Y, layout = _read_response(y, X.shape)
+    roots = _read_weights(sample_weight, X.shape[:-1], drop)
+    schema = plain_schema(X.shape[-1], intercept, layout, names)
+    return Rows(X[None] if isinstance(X, np.ndarray) and X.ndim == 2 else X, Y, roots, schema)
 
 
 def read_rows(
@@ -143,9 +150,8 @@ def read_rows(
         and sample_weight is data is None
         and not drop
     ):  # the case that simulations repeat
-        return Rows(
-            X[None], y[None, :, None], UNWEIGHTED, plain_schema(X.shape[1], intercept, "single")
-        )
+        schema = plain_schema(X.shape[1], intercept, "single")
+        return Rows(X[None], y[None, :, None], UNWEIGHTED, schema)
 
     if isinstance(X, str):
         if y is not None and data is not None:
@@ -154,15 +160,7 @@ def read_rows(
     elif data is not None:
         raise TypeError("data= goes with a formula; with X and y, leave it out")
     else:
-        arguments = {"X": X, "y": y, "sample_weight": sample_weight}
-        check_aligned(
-            [pair for label, value in arguments.items() for pair in pandas_indexes(value, label)]
-        )
-        X, names = read_matrix(X)
-        Y, layout = _read_response(y, X.shape)
-        roots, p = _read_weights(sample_weight, X.shape[:-1], drop), X.shape[-1]
-        schema = plain_schema(p, intercept, layout, names)
-        rows = Rows(X[None] if isinstance(X, np.ndarray) and X.ndim == 2 else X, Y, roots, schema)
+        rows = _read_arrays(X, y, intercept, sample_weight, drop)
     return _drop_missing(rows) if drop else rows
 
 
@@ -172,78 +170,5 @@ def read_design(X: Any, intercept: object) -> Rows:
     if X.ndim != 2:
         raise ValueError(f"X must have shape (rows, columns), not {X.shape}")
     schema = Schema(X.shape[1], options.flag("intercept", intercept), "single", names)
-    return Rows(
-        X[None] if isinstance(X, np.ndarray) else X,
-        np.zeros((1, X.shape[0], 1)),
-        UNWEIGHTED,
-        schema,
-    )
-
-
-def read(
-    X: Any, y: Any, data: Any, intercept: object, sample_weight: Any, missing: object
-) -> Rows | Compressed:
-    """Check the data arguments of a fit that also accepts a compression, or checked rows."""
-    if not isinstance(X, Compressed):
-        return X if type(X) is Rows else read_rows(X, y, data, intercept, sample_weight, missing)
-    options.choice("missing", missing, ("raise", "drop"))
-    if y is not None or data is not None or sample_weight is not None:
-        raise TypeError("a Compressed already holds y and the weights; pass it alone")
-    if X.schema.intercept and not options.flag("intercept", intercept):
-        raise ValueError(
-            "these data were compressed with an intercept; pass intercept=False to compress"
-        )
-    return X
-
-
-# Past this a sparse X is only for the solvers that work on its rows.
-SPARSE_COLUMN_LIMIT = 5000
-
-
-def compressed(source: Rows | Compressed, workers: int) -> tuple[Compressed, Rows | None]:
-    """Return the compression, and the rows if they are at hand."""
-    if isinstance(source, Compressed):
-        return source, None
-    p = source.schema.p
-    if p > SPARSE_COLUMN_LIMIT and source.sparse:
-        raise ValueError(
-            f"a sparse X of {p:,} columns is too wide to compress (the limit is "
-            f'{SPARSE_COLUMN_LIMIT:,}); use iterate with solver="krylov"'
-        )
-    return compress_rows(source, workers), source
-
-
-def need_rows(rows: Rows | None, need: str, remedy: str = "") -> Rows:
-    """Return the rows, or say that compressed data lack them."""
-    if rows is None:
-        raise ValueError(f"{need} needs the rows, which compressed data no longer hold{remedy}")
-    return rows
-
-
-def compress(
-    X: Any,
-    y: Any = None,
-    *,
-    data: Any = None,
-    intercept: bool = True,
-    sample_weight: Any = None,
-    missing: str = "raise",
-    workers: int = -1,
-) -> Compressed:
-    """Reduce data to a summary of size p² that merges with `+` and that fits accept.
-
-    Everything works from it that needs no rows: all but the rules ``"loo"`` and ``"cv"``, the
-    criteria ``"jma"`` and ``"hrcp"``, and ``cov_type="hc3"``.
-
-    Parameters
-    ----------
-    X, y, data, intercept, sample_weight, missing, workers
-        As for `ols`.
-
-    Returns
-    -------
-    Compressed
-    """
-    return compressed(read(X, y, data, intercept, sample_weight, missing), check_workers(workers))[
-        0
-    ]
+    Y = np.zeros((1, X.shape[0], 1))
+    return Rows(X[None] if isinstance(X, np.ndarray) else X, Y, UNWEIGHTED, schema)

@@ -60,11 +60,9 @@ class Rows(NamedTuple):
 
     def slab(self, start: int, stop: int) -> tuple[Floats, Floats, Floats]:
         """Return the same for a span of rows."""
-        X, roots = (
-            self.X[start:stop] if self.sparse else self.X[:, start:stop],
-            self.roots[:, start:stop],
-        )
-        return Rows(X, self.Y[:, start:stop], np.ascontiguousarray(roots), self.schema).whole()
+        X = self.X[start:stop] if self.sparse else self.X[:, start:stop]
+        roots = np.ascontiguousarray(self.roots[:, start:stop])
+        return Rows(X, self.Y[:, start:stop], roots, self.schema).whole()
 
     def map_slabs(
         self, task: Callable[[tuple[int, int]], Result], workers: int
@@ -87,7 +85,8 @@ class Rows(NamedTuple):
         Returns the sum, and a row that the kernel reported, if it reports any.
         """
         if self.is_one_slab:
-            total, cost = np.empty(shape), row_cost * self.Y.shape[1] + 500
+            total = np.empty(shape)
+            cost = row_cost * self.Y.shape[1] + 500
             row = in_blocks(kernel, shape[0], cost, workers, *self.whole(), *arguments, total)
             return total, None if row is None or row < 0 else self.position(row)
 
@@ -111,14 +110,14 @@ class Rows(NamedTuple):
         """Return a copy of some of the rows."""
         X = self.X[rows] if self.sparse else self.X[:, rows]
         roots = np.ascontiguousarray(self.roots[:, rows]) if self.roots.size else self.roots
-        return Rows(
-            X, self.Y[:, rows], roots, self.schema, rows if self.kept is None else self.kept[rows]
-        )
+        kept = rows if self.kept is None else self.kept[rows]
+        return Rows(X, self.Y[:, rows], roots, self.schema, kept)
 
     def folds(self, count: int, rng: np.random.Generator | None = None) -> Ints:
         """Deal the rows that have weight into folds, (1 or D, T); the others get −1."""
         live = self.roots > 0 if self.roots.size else np.ones((1, self.Y.shape[1]), bool)
-        sizes, folds = live.sum(axis=1), np.full(live.shape, -1)
+        sizes = live.sum(axis=1)
+        folds = np.full(live.shape, -1)
         for size in np.unique(sizes):
             dealt = (rng or np.random.default_rng(0)).permutation(size) % count
             alike = live & (sizes == size)[:, None]
@@ -128,49 +127,3 @@ class Rows(NamedTuple):
     def only(self, chosen: Any) -> "Rows":
         """Give weight only to the rows chosen by a mask of shape (1 or D, T), without a copy."""
         return self._replace(roots=chosen * (self.roots if self.roots.size else 1.0))
-
-
-def first_bad_entry(X: Any) -> tuple[int, int, int, float] | None:
-    """Return the design, row, column and value of the first entry that is not finite."""
-    if not isinstance(X, np.ndarray):
-        bad = np.flatnonzero(~np.isfinite(X.data))
-        if not bad.size:
-            return None
-        row = int(np.searchsorted(X.indptr, bad[0], side="right")) - 1
-        return 0, row, int(X.indices[bad[0]]), float(X.data[bad[0]])
-    bad_rows = np.argwhere(~(np.isfinite(X.min(axis=2)) & np.isfinite(X.max(axis=2))))
-    if not bad_rows.size:
-        return None
-    design, row = bad_rows[0].tolist()
-    column = int(np.argmin(np.isfinite(X[design, row])))
-    return design, row, column, float(X[design, row, column])
-
-
-def describe_bad_value(value: float) -> str:
-    """Name a value that is not finite."""
-    return "a missing value (NaN)" if np.isnan(value) else f"an infinite value ({value})"
-
-
-def not_finite_error(rows: Rows) -> ValueError:
-    """Return the error that names the first entry of the data that is not finite."""
-    schema = rows.schema
-    for label, values in (("X", rows.X), ("y", rows.Y)):
-        if found := first_bad_entry(values):
-            design, row, column, value = found
-            where = f"row {rows.position(row)}"
-            if label == "X":
-                where += (
-                    f", column {schema.names[column]!r}"
-                    if schema.given_names
-                    else f", column {column}"
-                )
-            elif schema.layout == "shared":
-                where += f", column {column}"
-            if schema.layout == "separate":
-                where += f" of replication {design}"
-            droppable = np.isnan(value) and schema.layout == "single"
-            hint = ', or pass missing="drop" to leave such rows out' if droppable else ""
-            return ValueError(
-                f"{label} has {describe_bad_value(value)} in {where}; every value must be finite{hint}"
-            )
-    return ValueError("X or y has values too large to subtract from one another; rescale them")

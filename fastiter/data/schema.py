@@ -35,7 +35,7 @@ class Schema:
     @property
     def param_names(self) -> tuple[str, ...]:
         """The parameters' names."""
-        return (free_name("Intercept", self.names),) * self.intercept + self.names
+        return (free_name("Intercept", self.names), *self.names) if self.intercept else self.names
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -59,13 +59,14 @@ class Schema:
 
     def like_y(self, values: NDArray[Any]) -> NDArray[Any]:
         """Lay (replications, rows) out as y was."""
-        return (
-            values[0]
-            if self.layout == "single"
-            else values.T
-            if self.layout == "shared"
-            else values
-        )
+        if self.layout == "single":
+            own: NDArray[Any] = values[0]
+            return own
+        return values.T if self.layout == "shared" else values
+
+    def describe_column(self, column: int) -> str:
+        """Refer to a column in a message: by name if it was given one, and else by position."""
+        return f"column {self.names[column]!r}" if self.given_names else f"column {column}"
 
 
 @functools.lru_cache(maxsize=64)

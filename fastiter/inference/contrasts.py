@@ -3,19 +3,23 @@
 Inside a tile every quantity is an offset in unit form: the user's value is base + size · offset.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.compressed import Compressed
+from ..data.numbers import as_finite, library
 from ..kernels.arrays import Bools, Floats
 from ..kernels.contrasts import express_contrasts
 from ..kernels.layout import ACCURACY, NOISE, NORM
+from ..support import options
 from ..support.workers import BLOCK_COST, run, spans
 
-_CACHED_BYTES, _TILE_BYTES, _CROWDED_BYTES = 2**22, 2**26, 2**28
+_CACHED_BYTES = 2**22
+_TILE_BYTES = 2**26
+_CROWDED_BYTES = 2**28
 
 
 class Contrasts(NamedTuple):
@@ -34,11 +38,33 @@ class Contrasts(NamedTuple):
         return values + self.leads * params[:, :1] if params.shape[1] > p else values
 
 
+def read_contrasts(c: Any, data: Compressed) -> tuple[Contrasts, bool]:
+    """Return the user's contrasts, and whether there was just one."""
+    schema = data.schema
+    if library(c) == "pandas" and c.ndim == 1 and c.index.dtype.kind not in "iu":
+        c = c.to_dict()
+    if isinstance(c, Mapping):
+        for name in c:
+            options.choice("each key of the contrast", name, schema.param_names)
+        c = [c.get(name, 0.0) for name in schema.param_names]
+    matrix = as_finite(c, "the contrast")
+    size = schema.p + schema.intercept
+    stacked = schema.layout == "separate" and matrix.shape[:-2] == (data.replications,)
+    if matrix.shape[-1:] != (size,) or (matrix.ndim > 2 and not stacked):
+        raise ValueError(
+            f"the contrast has shape {matrix.shape}, but needs one weight for each of the {size} "
+            f"parameters: {options.listing(schema.param_names)}"
+        )
+    cube = matrix if stacked else matrix.reshape(1, -1, size)
+    leads = cube[:, :, 0].copy() if schema.intercept else np.zeros(cube.shape[:2])
+    return Contrasts(cube[:, :, -schema.p :], leads), matrix.ndim == 1
+
+
 def parameter_contrasts(p: int, intercept: bool, which: Any = None) -> Contrasts:
     """Return the contrasts that pick out every parameter, or those at some positions."""
     which = np.arange(p + intercept) if which is None else which
     rows = np.zeros((1, len(which), 1 + p))
-    rows[0, np.arange(len(which)), which + (not intercept)] = 1.0
+    rows[0, np.arange(len(which)), which if intercept else which + 1] = 1.0
     return Contrasts(rows[:, :, 1:], rows[:, :, 0].copy())
 
 
@@ -82,7 +108,9 @@ class Tile:
 
         Then, up to one factor, their covariances with the basis coordinates and their variances.
         """
-        data, omega, own = self.basis.data, self.basis.omega, slice(self.first, self.last)
+        data = self.basis.data
+        omega = self.basis.omega
+        own = slice(self.first, self.last)
         offsets = (self.coordinates[:, :, 1:] @ self.z[:, :, None])[:, :, 0]
         spread = self.coordinates if omega is None else self.coordinates @ omega[own]
         form = np.einsum("...i,...i->...", spread, self.coordinates)
@@ -115,13 +143,11 @@ def estimable_parameters(data: Compressed) -> Bools:
     schema, everything = data.schema, slice(None)
     right, tolerance = _row_space(data, everything)
     exempt = (data.columns[:, NORM, : schema.p] == 0) | ~data.deficient[:, None]
-    slopes = exempt | (1 - np.einsum("dip,dip->dp", right, right) <= tolerance)
+    slopes: Bools = exempt | (1 - np.einsum("dip,dip->dp", right, right) <= tolerance)
     if not schema.intercept:
-        return slopes  # type: ignore[no-any-return]
-    basis, first = (
-        Basis(data, data.inverse, data.z, None),
-        parameter_contrasts(schema.p, True, np.zeros(1, int)),
-    )
+        return slopes
+    basis = Basis(data, data.inverse, data.z, None)
+    first = parameter_contrasts(schema.p, True, np.zeros(1, int))
     unit = express(basis, first, 0, data.replications, slice(None)).unit
     return np.concatenate([estimable(data, everything, unit), slopes], axis=1)
 
@@ -134,7 +160,8 @@ def express(basis: Basis, contrasts: Contrasts, first: int, last: int, chosen: s
     leads = np.ascontiguousarray(leads[designs if len(leads) > 1 else slice(None), chosen])
     directions, n = basis.directions[designs], leads.shape[1]
     count, h, p = directions.shape
-    unit, coordinates = np.empty((count, n, 1 + p)), np.empty((count, n, 1 + h))
+    unit = np.empty((count, n, 1 + p))
+    coordinates = np.empty((count, n, 1 + h))
     base, size = np.empty((2, last - first, n))
     inputs = slopes, leads, directions, data.columns[designs], data.facts[designs]
     express_contrasts(*inputs, first % data.z.shape[1], unit, coordinates, base, size)

@@ -22,7 +22,8 @@ def t_limits(estimates: Floats, se: Floats, df: Floats, level: float) -> Floats:
     """Return estimates ∓ t · se, (2, replications, n), with one `df` a replication."""
     critical = np.empty(len(df))
     critical_values(level, df, critical)
-    return estimates + _SIDES * (critical[:, None] * se)
+    limits: Floats = estimates + _SIDES * (critical[:, None] * se)
+    return limits
 
 
 def rounding_level(data: Compressed) -> Floats:
@@ -35,6 +36,7 @@ def full_limits(
 ) -> Floats:
     """Return least squares' limits for the contrasts or, for a `new_row`, its prediction limits."""
     data = basis.data
+    norms = data.response(NORM)
 
     def task(tile: Tile, number: int) -> Floats:
         own = slice(tile.first, tile.last)
@@ -46,7 +48,7 @@ def full_limits(
             se = norm * np.sqrt((se / norm) ** 2 + data.variance[own, None])
         return t_limits(tile.base + size * offsets, se, data.df[own], level)
 
-    norms, (h, p) = data.response(NORM), basis.directions.shape[1:]
+    h, p = basis.directions.shape[1:]
     job = plan(data.replications, contrasts.leads.shape[1], 50 + p * (4 + h / 10), 24 * p, workers)
     return over_tiles(basis, contrasts, job, 2, task)
 
@@ -55,10 +57,11 @@ class Smoothers(NamedTuple):
     """The candidates that guide an interval.
 
     leave(first, last, vectors) takes vectors (replications, n, h) and returns what each candidate
-    leaves of them, (replications, n, count, h), and the candidates' traces, (1 or replications, count).
+    leaves of them, (replications, n, candidates, h), and the candidates' traces,
+    (1 or replications, candidates).
     """
 
-    count: int  # type: ignore[assignment]
+    candidates: int
     leave: Callable[[int, int, Floats], tuple[Floats, Floats]]
 
 
@@ -74,25 +77,24 @@ def guided(
     data, rss = basis.data, basis.data.response(RSS)
 
     def task(tile: Tile, number: int) -> Floats:
-        own, count = slice(tile.first, tile.last), tile.last - tile.first
+        own = slice(tile.first, tile.last)
+        count = tile.last - tile.first
         offsets, variances, spread, form = tile.full_model()
         length = np.sqrt(form if basis.omega is None else (tile.coordinates**2).sum(axis=2))
         length[length == 0] = 1.0
         se = np.sqrt(np.abs(variances)) / length
         vectors = np.empty((count, 1 + se.shape[1], basis.z.shape[2]))
-        vectors[:, 0], vectors[:, 1:] = (
-            tile.z,
-            spread[:, :, 1:] * (length / np.where(form > 0, form, 1.0))[:, :, None],
-        )
+        vectors[:, 0] = tile.z
+        vectors[:, 1:] = spread[:, :, 1:] * (length / np.where(form > 0, form, 1.0))[:, :, None]
         directions = np.divide(
             tile.coordinates[:, :, 1:], length[:, :, None], out=np.empty_like(vectors[:, 1:])
         )
-        estimates, size = tile.to_user(offsets), tile.size * length
+        estimates = tile.to_user(offsets)
+        size = tile.size * length
         nulls = -estimates / np.where(size == 0, 1.0, size) if test else _NO_NULLS
         if test and not rss[own].all():  # in an exact fit, an estimate at rounding level is 0
-            nulls[
-                np.abs(nulls) <= np.where(rss[own] == 0, rounding_level(data)[own], 0)[:, None]
-            ] = 0
+            noise = np.where(rss[own] == 0, rounding_level(data)[own], 0)
+            nulls[np.abs(nulls) <= noise[:, None]] = 0
         out = np.empty((3, *se.shape))
         left, traces = smoothers.leave(tile.first, tile.last, vectors)
         failures = guide_contrasts(
@@ -103,8 +105,7 @@ def guided(
         out[:2] = estimates + size * out[:2]
         return out
 
-    entries = smoothers.count * basis.z.shape[2]
-    job = plan(
-        data.replications, contrasts.leads.shape[1], 5000 + 15 * entries, 16 * entries, workers
-    )
+    entries = smoothers.candidates * basis.z.shape[2]
+    n = contrasts.leads.shape[1]
+    job = plan(data.replications, n, 5000 + 15 * entries, 16 * entries, workers)
     return over_tiles(basis, contrasts, job, 3, task)

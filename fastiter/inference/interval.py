@@ -49,6 +49,5 @@ class Interval(Tabular):
         elif len(shape) == 1:
             columns, index = {"row": positions[0]}, "row"
         columns |= {name: np.ravel(getattr(self, name)) for name in ("estimate", "lower", "upper")}
-        return Table(
-            columns, f"{100 * self.level:.10g}% interval, method: {self.method}", index=index
-        )
+        title = f"{100 * self.level:.10g}% interval, method: {self.method}"
+        return Table(columns, title, index=index)

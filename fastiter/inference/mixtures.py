@@ -12,10 +12,14 @@ from ..support import options
 from ..support.workers import in_blocks
 from .interval import Interval
 
+_CDF, _PDF = range(2)  # the rows that `evaluate_pieces` fills
+
 _FAULTS = {
     pieces.BAD_ESTIMATE: f"estimates must be finite, at most {pieces.LARGEST:g} in size",
     pieces.BAD_SE: f"se must be finite and 0 or more, at most {pieces.LARGEST:g}",
-    pieces.BAD_DF: f"df must be above 0, at least {pieces.LEAST_DF}, or None for the normal distribution",
+    pieces.BAD_DF: (
+        f"df must be above 0, at least {pieces.LEAST_DF}, or None for the normal distribution"
+    ),
     pieces.BAD_WEIGHTS: "weights must be 0 or more and sum to 1 over the candidates",
 }
 
@@ -31,25 +35,24 @@ def _read(
     estimates: Any, se: Any, weights: Any, df: Any
 ) -> tuple[tuple[int, ...], tuple[Floats, ...]]:
     """Return the common shape, and the estimates, se, df and weights as the kernels take them."""
-    a, b, d = as_floats(estimates, "estimates"), as_floats(se, "se"), as_floats(weights, "weights")
-    c, shape = np.full(a.shape[-1:], np.inf) if df is None else as_floats(df, "df"), a.shape
-    if not shape == b.shape == c.shape == d.shape:
+    estimates = as_floats(estimates, "estimates")
+    se = as_floats(se, "se")
+    weights = as_floats(weights, "weights")
+    shape = estimates.shape
+    freedom = np.full(shape[-1:], np.inf) if df is None else as_floats(df, "df")
+    if not shape == se.shape == freedom.shape == weights.shape:
+        arrays = estimates, se, freedom, weights
         try:
-            shape = np.broadcast(a, b, c, d).shape
+            shape = np.broadcast(*arrays).shape
         except ValueError:
             raise ValueError(
-                f"estimates {a.shape}, se {b.shape}, weights {d.shape} and df {np.shape(df)} must "
-                "have shapes that broadcast to (..., candidates)"
+                f"estimates {estimates.shape}, se {se.shape}, weights {weights.shape} and "
+                f"df {np.shape(df)} must have shapes that broadcast to (..., candidates)"
             ) from None
-        a, b, c, d = (_flat(values, shape) for values in (a, b, c, d))
+        estimates, se, freedom, weights = (_flat(values, shape) for values in arrays)
     if not (shape and shape[-1]):
         raise ValueError(f"estimates must have shape (..., candidates), not {shape}")
-    return shape, (a.ravel(), b.ravel(), c.ravel(), d.ravel())
-
-
-def _refuse(fault: int) -> None:
-    if fault:
-        raise ValueError(_FAULTS[fault])
+    return shape, (estimates.ravel(), se.ravel(), freedom.ravel(), weights.ravel())
 
 
 def _as_interval(out: Floats, shape: tuple[int, ...], level: float, method: str) -> Interval:
@@ -60,10 +63,13 @@ def _as_interval(out: Floats, shape: tuple[int, ...], level: float, method: str)
 def _interval(
     method: str, estimates: Any, se: Any, weights: Any, df: Any, level: float
 ) -> Interval:
-    level, (shape, flat) = options.confidence_level(level), _read(estimates, se, weights, df)
+    level = options.confidence_level(level)
+    shape, flat = _read(estimates, se, weights, df)
     count, wald = math.prod(shape[:-1]), method == "wald"
-    out, cost = np.empty(3 * count), shape[-1] * (5 if wald else 60)
-    _refuse(in_blocks(pieces.solve_pieces, count, cost, -1, wald, shape[-1], *flat, level, out))
+    out = np.empty(3 * count)
+    cost = shape[-1] * (5 if wald else 60)
+    if fault := in_blocks(pieces.solve_pieces, count, cost, -1, wald, shape[-1], *flat, level, out):
+        raise ValueError(_FAULTS[fault])
     return _as_interval(out, shape[:-1], level, method)
 
 
@@ -127,40 +133,38 @@ def bootstrap_interval(replicates: Any, weights: Any, *, level: float = 0.95) ->
     Interval
         With limits of shape (...). Its estimate is the mixture's mean.
     """
-    level, draws = options.confidence_level(level), as_floats(replicates, "replicates")
+    level = options.confidence_level(level)
+    draws = as_floats(replicates, "replicates")
     if draws.ndim < 2 or not draws.size:
         raise ValueError(f"replicates must have shape (..., candidates, draws), not {draws.shape}")
-    shares, (candidates, count) = as_floats(weights, "weights"), draws.shape[-2:]
+    shares = as_floats(weights, "weights")
+    candidates, count = draws.shape[-2:]
     try:
         shape = np.broadcast(draws[..., 0], shares).shape
     except ValueError:
         shape = ()
     if not shape[-1:] == shares.shape[-1:] == (candidates,):
         raise ValueError(
-            f"weights has shape {shares.shape}, which does not fit replicates of shape {draws.shape}"
+            f"weights has shape {shares.shape}, "
+            f"which does not fit replicates of shape {draws.shape}"
         )
-    stacked = np.ascontiguousarray(np.broadcast_to(draws, (*shape, count))).reshape(
-        -1, candidates, count
-    )
-    out, cost = np.empty(3 * len(stacked)), 5 * candidates * count
+    stacked = np.ascontiguousarray(np.broadcast_to(draws, (*shape, count)))
+    stacked = stacked.reshape(-1, candidates, count)
+    out = np.empty(3 * len(stacked))
     fault = in_blocks(
-        pieces.summarise_replicates,
-        len(stacked),
-        cost,
-        -1,
-        stacked,
-        _flat(shares, shape),
-        level,
-        out,
-    )
+        pieces.summarise_replicates, len(stacked), 5 * candidates * count, -1,
+        stacked, _flat(shares, shape), level, out,
+    )  # fmt: skip
     if fault == pieces.BAD_ESTIMATE:
-        as_finite(draws, "replicates")
-    _refuse(fault)
+        as_finite(draws, "replicates")  # to say where
+    if fault:
+        raise ValueError(_FAULTS[fault])
     return _as_interval(out, shape[:-1], level, "bootstrap")
 
 
 def _distribution(which: int, theta: Any, estimates: Any, se: Any, weights: Any, df: Any) -> Any:
-    (shape, flat), points = _read(estimates, se, weights, df), as_floats(theta, "theta")
+    shape, flat = _read(estimates, se, weights, df)
+    points = as_floats(theta, "theta")
     owners = np.arange(math.prod(shape[:-1])).reshape(shape[:-1])
     if np.isnan(points).any():
         raise ValueError("theta must not be NaN")
@@ -170,15 +174,13 @@ def _distribution(which: int, theta: Any, estimates: Any, se: Any, weights: Any,
         raise ValueError(
             f"theta has shape {points.shape}, which does not broadcast with {owners.shape}"
         ) from None
-    out, where = (
-        np.empty((2, math.prod(common))),
-        (np.full(common, a).ravel() for a in (points, owners)),
-    )
-    _refuse(
-        in_blocks(
-            pieces.evaluate_pieces, out.shape[1], 15 * shape[-1], -1, shape[-1], *flat, *where, out
-        )
-    )
+    out = np.empty((2, math.prod(common)))
+    fault = in_blocks(
+        pieces.evaluate_pieces, out.shape[1], 15 * shape[-1], -1,
+        shape[-1], *flat, np.full(common, points).ravel(), np.full(common, owners).ravel(), out,
+    )  # fmt: skip
+    if fault:
+        raise ValueError(_FAULTS[fault])
     return out[which].reshape(common) if common else out.item(which)
 
 
@@ -196,7 +198,7 @@ def mata_cdf(theta: Any, estimates: Any, se: Any, weights: Any, *, df: Any = Non
     -------
     float or ndarray
     """
-    return _distribution(0, theta, estimates, se, weights, df)
+    return _distribution(_CDF, theta, estimates, se, weights, df)
 
 
 def mata_pdf(theta: Any, estimates: Any, se: Any, weights: Any, *, df: Any = None) -> Any:
@@ -211,4 +213,4 @@ def mata_pdf(theta: Any, estimates: Any, se: Any, weights: Any, *, df: Any = Non
     -------
     float or ndarray
     """
-    return _distribution(1, theta, estimates, se, weights, df)
+    return _distribution(_PDF, theta, estimates, se, weights, df)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..data.compressed import Compressed
-from ..data.reading import need_rows
 from ..data.rows import Rows
+from ..data.sources import need_rows
 from ..kernels.arrays import Floats
 from ..kernels.leverage import sum_sandwich
 from ..support import options
@@ -49,9 +49,8 @@ def sandwich(
 
 def with_hc3(basis: Basis, rows: Rows | None, known: Floats, workers: int) -> Basis:
     """Return the basis with the HC3 covariance of its z."""
-    return basis._replace(
-        omega=sandwich(basis.data, rows, basis.directions, known, basis.z, True, workers)
-    )
+    omega = sandwich(basis.data, rows, basis.directions, known, basis.z, True, workers)
+    return basis._replace(omega=omega)
 
 
 def fail_without_hc3(basis: Basis, results: Floats, own: slice = slice(None)) -> None:

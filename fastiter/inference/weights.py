@@ -14,6 +14,8 @@ from ..support.workers import in_blocks
 
 NOT_CONVERGED_MESSAGE = "the weights did not converge to their optimality conditions"
 
+_NO_SCALES = np.empty(0)
+
 
 def _per_candidate(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
     array = as_floats(values, name)
@@ -30,19 +32,22 @@ def _per_candidate(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
 
 
 def _solve(residuals: Any, penalties: dict[str, Any], scales: Floats, a: float, b: float) -> Floats:
-    """Solve with the first penalty, times a, as the linear one and the last, times b, as quadratic."""
+    """Solve with a · the first penalty as the linear one, and b · the last as the quadratic."""
     E = as_floats(residuals, "residuals")
-    shape, vectors = E.shape, []
+    shape: tuple[int, ...] = E.shape
     if len(shape) < 2 or not E.size:
         raise ValueError(f"residuals must have shape (..., rows, candidates), not {shape}")
+    vectors = []
     for name in penalties:
         vectors.append(_per_candidate(penalties[name], name, shape))
     if len(shape) == 2:
-        weights = np.empty(shape[1])
+        weights: Floats = np.empty(shape[1])
         status = weigh_columns(0, 1, E[None], vectors[0], vectors[-1], scales, a, b, weights)
     else:
-        weights, problems = np.empty(shape[:-2] + shape[-1:]), E.reshape(-1, *shape[-2:])
-        cost, inputs = 500 + 4 * problems[0].size, (problems, vectors[0], vectors[-1], scales, a, b)
+        weights = np.empty(shape[:-2] + shape[-1:])
+        problems = E.reshape(-1, *shape[-2:])
+        cost = 500 + 4 * problems[0].size
+        inputs = (problems, vectors[0], vectors[-1], scales, a, b)
         status = in_blocks(weigh_columns, len(problems), cost, -1, *inputs, weights.ravel())
     if status == NOT_FINITE:
         for name, values in {"residuals": E, **penalties}.items():
@@ -74,9 +79,6 @@ def simplex_weights(residuals: Any, linear: Any, diagonal: Any = 0) -> Floats:
     return _solve(residuals, {"linear": linear, "diagonal": diagonal}, _NO_SCALES, 1.0, 1.0)
 
 
-_NO_SCALES = np.empty(0)
-
-
 def mmae_weights(residuals: Any, k: Any, sigma2: Any, *, l2_ratio: float = 0.1) -> Floats:
     """Compute MMAe weights: minimise ½‖E w‖² + (1 − a) σ² Σ k w + a σ² Σ k w².
 
@@ -97,13 +99,13 @@ def mmae_weights(residuals: Any, k: Any, sigma2: Any, *, l2_ratio: float = 0.1) 
     """
     ratio = options.share("l2_ratio", l2_ratio)
     if isinstance(sigma2, float) or not np.iterable(sigma2):
-        variance, scales = options.positive("sigma2", sigma2, or_zero=True), _NO_SCALES
+        variance = options.positive("sigma2", sigma2, or_zero=True)
+        scales = _NO_SCALES
     else:
         variance, scales = 1.0, as_finite(sigma2, "sigma2")
-        if scales.shape != np.shape(residuals)[:-2] or (scales < 0).any():
-            raise ValueError(
-                f"sigma2 must be a number or have shape {np.shape(residuals)[:-2]}, and be 0 or more"
-            )
+        batch = np.shape(residuals)[:-2]
+        if scales.shape != batch or (scales < 0).any():
+            raise ValueError(f"sigma2 must be a number or have shape {batch}, and be 0 or more")
         scales = scales.ravel()
     return _solve(residuals, {"k": k}, scales, (1 - ratio) * variance, ratio * variance)
 

@@ -4,7 +4,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..data.new_rows import check_new_rows, read_new_rows
+from ..data.bad_values import check_new_rows
+from ..data.new_rows import read_new_rows
 from ..data.schema import Schema
 from ..kernels.arrays import Bools, Floats
 from ..support import options
@@ -17,6 +18,9 @@ class Fit:
     """An immutable fit. In a batch, each attribute gains a leading axis of replications."""
 
     _title: ClassVar[str]
+    # The attributes that describe the fit: those with one value, and those with one a replication.
+    _options: ClassVar[tuple[str, ...]] = ()
+    _tuned: ClassVar[tuple[str, ...]] = ()
 
     _schema: Schema
     _params: Floats
@@ -34,9 +38,8 @@ class Fit:
     @property
     def intercept(self) -> Any:
         """The intercept, or 0 if there is none."""
-        return self._schema.present(
-            self._params[:, 0] if self._schema.intercept else np.zeros(len(self._params))
-        )
+        values = self._params[:, 0] if self._schema.intercept else np.zeros(len(self._params))
+        return self._schema.present(values)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -65,7 +68,7 @@ class Fit:
 
     @property
     def sigma2(self) -> Any:
-        """The error variance: the user's, or else least squares' RSS over its degrees of freedom."""
+        """The error variance: the user's, or else least squares' RSS over its residual df."""
         return self._schema.present(self._statistic("sigma2"))
 
     @property
@@ -89,14 +92,17 @@ class Fit:
         Parameters
         ----------
         X : array_like of shape (rows, p), frame, mapping or sparse matrix
-            Named columns are matched by name. Separate problems also take (R, rows, p).
+            Named columns are matched by name. A formula fit encodes a frame, but takes a bare
+            array as the encoded columns, in the order of `feature_names`. Separate problems also
+            take (R, rows, p).
 
         Returns
         -------
         ndarray
             Laid out as y was: (rows,), (rows, R) or (R, rows).
         """
-        return self._schema.like_y(self._predict(read_new_rows(X, self._schema, len(self._params))))
+        rows = read_new_rows(X, self._schema, len(self._params))
+        return self._schema.like_y(self._predict(rows))
 
     def summary(self) -> Table:
         """Describe the fit. For a batch, give the parameters' mean and spread over replications.
@@ -123,7 +129,8 @@ class Fit:
 
     def _settings(self) -> dict[str, Any]:
         """Return what sets this fit apart from others of its kind."""
-        return {}
+        names = self._tuned + self._options if self._schema.layout == "single" else self._options
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def _centre(self) -> tuple[Floats, Floats] | None:
         """Return a point in the data, (1 or R, p), and the fit there, if predicting needs one."""
@@ -157,7 +164,8 @@ class Fit:
                 values: Floats = (X @ coef.T).T
             else:
                 if centre := self._centre():
-                    rows, level = X - centre[0][:, None], centre[1][:, None]
+                    rows = X - centre[0][:, None]
+                    level = centre[1][:, None]
                 values = coef @ rows[0].T if len(rows) == 1 else np.einsum("rnp,rp->rn", rows, coef)
             values += level
             if not np.isfinite(values.sum()):
@@ -178,7 +186,8 @@ class Fit:
             good = self._params[self._succeeded]
             facts |= {"replications": len(self._params), "failed": len(self._params) - len(good)}
             good = good if len(good) else self._params
-            columns |= {"mean": good.mean(axis=0), "sd": good.std(axis=0, ddof=len(good) > 1)}
+            ddof = 1 if len(good) > 1 else 0
+            columns |= {"mean": good.mean(axis=0), "sd": good.std(axis=0, ddof=ddof)}
         if self._schema.dropped:
             notes.insert(0, f"Rows dropped for missing values: {self._schema.dropped:,}")
         heading = "   ".join(f"{name}: {format_cell(value)}" for name, value in facts.items())

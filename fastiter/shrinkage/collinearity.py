@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..data.compressed import Compressed
-from ..data.reading import compressed, read_design
+from ..data.reading import read_design
+from ..data.sources import compressed
 from ..inference.contrasts import estimable_parameters
 from ..kernels.arrays import Floats
 from ..kernels.layout import NORM, RANK
@@ -47,9 +48,9 @@ class Collinearity(Tabular):
     @property
     def condition_number(self) -> float:
         """The largest condition index; infinite if some column is determined by the others."""
-        return (
-            np.inf if np.isinf(self.vif).any() else float(self.condition_indices.max(initial=1.0))
-        )
+        if np.isinf(self.vif).any():
+            return np.inf
+        return float(self.condition_indices.max(initial=1.0))
 
     def _table(self) -> Table:
         high = int(np.count_nonzero(self.vif > _HIGH_VIF))
@@ -66,13 +67,8 @@ class Collinearity(Tabular):
         for name, values in zip(self.feature_names, self.variance_proportions.T, strict=True):
             shares[free_name(name, shares)] = values.round(3)
         detail = Table(shares, "Variance proportions")
-        return Table(
-            {"column": self.feature_names, "vif": self.vif},
-            "Collinearity",
-            notes,
-            "column",
-            (detail,),
-        )
+        columns = {"column": self.feature_names, "vif": self.vif}
+        return Table(columns, "Collinearity", notes, "column", (detail,))
 
 
 def collinearity(X: Any, *, intercept: bool = True) -> Collinearity:
@@ -92,7 +88,9 @@ def collinearity(X: Any, *, intercept: bool = True) -> Collinearity:
     data, _ = compressed(X if isinstance(X, Compressed) else read_design(X, intercept), -1)
     if data.schema.layout == "separate":
         raise ValueError("X must be one design, not a batch of them")
-    spectrum, rank, p = spectrum_of(data, True, -1), int(data.facts[0, RANK]), data.schema.p
+    spectrum = spectrum_of(data, True, -1)
+    rank = int(data.facts[0, RANK])
+    p = data.schema.p
     parts = spectrum.directions[0, :rank] ** 2
     vif = np.where(data.columns[0, NORM, :p] > 0, parts.sum(axis=0), np.nan)
     parts /= vif

@@ -55,12 +55,14 @@ class FilterFit(CompressedFit):
     ) -> tuple[Floats, Floats]:
         data = self._data
         (count, n), h = self._params.shape, data.z.shape[2]
-        se, cov = np.empty((count, n)), np.empty((count, n, n) if whole else (0, 0, 0))
+        se = np.empty((count, n))
+        cov = np.empty((count, n, n) if whole else (0, 0, 0))
         if h < n - 1 and np.isnan(variance).all():
             se[...], cov[...] = np.nan, np.nan  # spares wide data a copy of their size
             return se, cov
+        cost = 100 + h * n * (2 + n / 10 if whole else 2)
         in_blocks(
-            filter_covariances, count, 100 + h * n * (2 + n * whole / 10), self._workers,
+            filter_covariances, count, cost, self._workers,
             self._filter.fitted, self._basis.directions, data.columns, data.facts, variance,
             _EMPTY if omega is None else omega, se, cov,
         )  # fmt: skip

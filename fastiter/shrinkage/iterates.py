@@ -25,7 +25,8 @@ def _iterates(family: Family, count: int, first: int, last: int) -> tuple[Floats
     data, spectrum, steps = family.data, family.spectrum, family.steps
     designs = data.designs(first, last)
     ratios = spectrum.ratios[designs]
-    shares, df = np.empty((2, len(ratios), count, ratios.shape[1])), np.empty((len(ratios), count))
+    shares = np.empty((2, len(ratios), count, ratios.shape[1]))
+    df = np.empty((len(ratios), count))
     doubling_iterates(
         ratios, steps[designs] if steps.size > 1 else steps, data.facts[designs], shares, df
     )
@@ -46,14 +47,17 @@ def iterate_smoothers(family: Family) -> Smoothers:
 def average_iterates(family: Family, pilot: Tuned) -> Tuned:
     """Average the iterates by Mallows' criterion, with σ² from a tuned `pilot`."""
     data, spectrum, workers = family.data, family.spectrum, family.workers
-    count, z = _count(family), spectrum.z.reshape(data.replications, -1)
+    count = _count(family)
+    z = spectrum.z.reshape(data.replications, -1)
     spare = data.spread(data.facts[:, COUNT]) - pilot.outcome[:, EDF]
     variance = _VARIANCE_MARGIN * pilot.outcome[:, FIT_RSS] / np.where(spare > 0, spare, np.inf)
     params, fitted, outcome = (np.empty_like(array) for array in pilot[:3])
 
     def task(first: int, last: int) -> None:
-        own, ((f, q), df) = slice(first, last), _iterates(family, count, first, last)
-        residuals, weights = q * z[own, None], np.empty((last - first, count))
+        own = slice(first, last)
+        (f, q), df = _iterates(family, count, first, last)
+        residuals = q * z[own, None]
+        weights = np.empty((last - first, count))
         weigh_rows(residuals, df, variance[own], df, np.zeros(last - first), weights)
         fitted[own] = (weights[:, None] @ f)[:, 0]
         outcome[own, FIT_RSS] = ((weights[:, None] @ residuals) ** 2).sum(axis=(1, 2))

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.compressed import Compressed
-from ..data.reading import compressed, need_rows, read
 from ..data.rows import Rows
+from ..data.sources import compressed, need_rows, read
 from ..inference.exact import Smoothers
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import TUNING
-from ..results.compressed import InferentialFit
 from ..results.fit import warn_of_failures
+from ..results.inferential import InferentialFit
 from ..support import options
 from ..support.records import cached, record
 from .fit import FAILURES, Filter, FilterFit, filter_of
@@ -59,6 +59,8 @@ class IterationFit(FilterFit, InferentialFit):
     """
 
     _title = "Iteration estimator"
+    _options = ("rule",)
+    _tuned = ("n", "alpha")
 
     rule: str | None
     solver: str
@@ -97,12 +99,8 @@ class IterationFit(FilterFit, InferentialFit):
         -------
         Path
         """
-        return trace(
-            self._spectral.family,
-            self._spectral.scores,
-            self.rule in ("trace", "mcdonald-galarneau"),
-            n,
-        )
+        family, scores, _ = self._spectral
+        return trace(family, scores, self.rule in ("trace", "mcdonald-galarneau"), n)
 
     @cached
     def _spectral(self) -> _Spectral:
@@ -115,14 +113,6 @@ class IterationFit(FilterFit, InferentialFit):
 
     def _smoothers(self) -> Smoothers:
         return iterate_smoothers(self._spectral.family)
-
-    def _settings(self) -> dict[str, Any]:
-        settings = {"n": self.n, "alpha": self.alpha} if self._schema.layout == "single" else {}
-        return {
-            name: value
-            for name, value in (settings | {"rule": self.rule}).items()
-            if value is not None
-        }
 
 
 def iterate(
@@ -179,27 +169,23 @@ def iterate(
     if solver == "krylov" or (solver in ("auto", "richardson") and rows and is_large_sparse(rows)):
         return fit_matrix_free(need_rows(rows, 'solver="krylov"'), request)
 
-    found, spectral = compressed(source, workers)[0], None
+    found, _ = compressed(source, workers)
     solver = "spectral" if solver == "auto" or rule == "average" else solver
+    spectral = None
     if solver == "spectral" or rule or robust:
         params, spectral = _fit_spectrally(found, rows, request)
     if solver != "spectral":
         equations = normal_equations(found, scale, workers)
-        if spectral:
-            steps, m = spectral.family.steps, spectral.filter.outcome[:, TUNING] + 0 * params[:, 0]
+        if spectral:  # it has chosen m, and found which replications fail
+            steps = spectral.family.steps
+            m = np.where(np.isnan(params[:, 0]), np.nan, spectral.filter.outcome[:, TUNING])
         else:
-            steps, m = request.steps(equations.top, found.schema), np.array([request.m])
+            steps = request.steps(equations.top, found.schema)
+            m = np.array([request.m])
         params = solve(solver, found, equations, steps, m, workers)
         if not spectral and found.schema.layout != "single":
             warn_of_failures(params, FAILURES)
+    rule = resolve(rule, rows) if rule else None
     return IterationFit(
-        found.schema,
-        params,
-        found,
-        sigma2,
-        workers,
-        rule and resolve(rule, rows),
-        solver,
-        request,
-        spectral,
+        found.schema, params, found, sigma2, workers, rule, solver, request, spectral
     )

@@ -67,17 +67,16 @@ class _Problem:
     def recur(self, step: float, m: float) -> tuple[Floats, float]:
         """Return the same by Richardson's recursion."""
         check_richardson_steps(m)
-        alpha, beta, change = (
-            step / (self.top or 1.0),
-            np.zeros_like(self.moment),
-            np.empty_like(self.moment),
-        )
+        alpha = step / (self.top or 1.0)
+        beta = np.zeros_like(self.moment)
+        change = np.empty_like(self.moment)
         for _ in range(int(m)):
             self.columns.gram(beta, change)
             change -= self.moment
             change *= alpha
             beta -= change
-        return beta, max(1 + beta @ (self.columns.gram(beta, change) - 2 * self.moment), 0.0)
+        rss = 1 + float(beta @ (self.columns.gram(beta, change) - 2 * self.moment))
+        return beta, max(rss, 0.0)
 
     def converged(self, step: float, m: float) -> bool:
         """Return whether the iteration has reached least squares."""
@@ -95,15 +94,11 @@ def _cross_validate(
 ) -> Floats:
     """Score the grid until the score has clearly turned, or the iteration has converged."""
     check_enough_for_folds(len(y))
-    parts = [
-        (
-            _Problem(X[~held], y[~held], roots[~held], intercept, scale),
-            X[held],
-            y[held],
-            roots[held],
-        )
-        for held in (folds == fold for fold in range(FOLDS))
-    ]
+    parts = []
+    for fold in range(FOLDS):
+        held = folds == fold
+        problem = _Problem(X[~held], y[~held], roots[~held], intercept, scale)
+        parts.append((problem, X[held], y[held], roots[held]))
     scores: list[float] = []
     for m in GRID:
         total = 0.0
@@ -139,7 +134,8 @@ def _discrepancy(problem: _Problem, step: float, target: float) -> tuple[float, 
 
 def fit_replication(rows: Rows, replication: int, request: Request) -> Run:
     """Choose m if need be, and solve."""
-    schema, (design, response) = rows.schema, divmod(replication, rows.Y.shape[2])
+    schema = rows.schema
+    design, response = divmod(replication, rows.Y.shape[2])
     X = rows.X if rows.sparse else scipy.sparse.csr_array(rows.X[design].astype(np.float64))
     y = rows.Y[design, :, response]
     roots = rows.roots[design % len(rows.roots)] if rows.roots.size else np.ones(len(y))
@@ -173,16 +169,5 @@ def fit_replication(rows: Rows, replication: int, request: Request) -> Run:
         ritz = problem.lanczos.ritz
     level, coef = problem.in_user_units(beta)
     params = np.r_[level, coef] if schema.intercept else coef
-    return Run(
-        params,
-        len(y),
-        alpha,
-        m,
-        rss * problem.length**2,
-        reach,
-        scores,
-        ritz,
-        unit,
-        problem.length,
-        scale,
-    )
+    rss *= problem.length**2
+    return Run(params, len(y), alpha, m, rss, reach, scores, ritz, unit, problem.length, scale)

@@ -1,4 +1,4 @@
-"""Lanczos' method on W′W: its largest eigenvalue, and the iteration's filter applied to a vector."""
+"""Lanczos' method on W′W: its largest eigenvalue, and the iteration's filter on a vector."""
 
 from dataclasses import dataclass
 
@@ -47,7 +47,8 @@ class Lanczos:
 
     def __init__(self, columns: WorkingColumns, start: Floats, solving: bool = True) -> None:
         self._solving = solving
-        self._columns, self._length = columns, float(np.linalg.norm(start))
+        self._columns = columns
+        self._length = float(np.linalg.norm(start))
         self._limit = min(MAX_STEPS, _MAX_BYTES // (8 * start.size))
         # Only the rows that are filled take up memory.
         self._basis = np.empty((min(start.size, 256) + 1, start.size))
@@ -55,7 +56,8 @@ class Lanczos:
         self._diagonal: list[float] = []
         self._beside: list[float] = []
         # The relative residual of conjugate gradients, and the last pivot of their factorisation.
-        self._residual, self._pivot = float(self._length > 0), np.inf
+        self._residual = float(self._length > 0)
+        self._pivot = np.inf
         self.ritz = self._extend()
 
     @property
@@ -65,10 +67,13 @@ class Lanczos:
     def _step(self) -> None:
         k = len(self._diagonal)
         if k + 1 == len(self._basis):
-            self._basis, old = np.empty((2 * k + 1, self._basis.shape[1])), self._basis
+            old = self._basis
+            self._basis = np.empty((2 * k + 1, old.shape[1]))
             self._basis[: k + 1] = old
-        known, new = self._basis[: k + 1], self._columns.gram(self._basis[k], self._basis[k + 1])
-        diagonal, before = float(known[k] @ new), self._beside[-1] if k else 0.0
+        known = self._basis[: k + 1]
+        new = self._columns.gram(self._basis[k], self._basis[k + 1])
+        diagonal = float(known[k] @ new)
+        before = self._beside[-1] if k else 0.0
         new -= diagonal * known[k] + before * known[k - 1]
         # Without this, converged eigenvalues come back again and again, and the steps multiply.
         new -= (known @ new) @ known
@@ -97,14 +102,8 @@ class Lanczos:
         real = values > 1e-14 * values[-1]
         values, vectors = values[real], vectors[:, real]
         leak = vectors[-1] * (self._beside[-1] if k else 0.0)
-        return Ritz(
-            self._basis[: max(k, 1)],
-            vectors,
-            values,
-            self._length * vectors[0],
-            leak,
-            self._exhausted,
-        )
+        moment = self._length * vectors[0]
+        return Ritz(self._basis[: max(k, 1)], vectors, values, moment, leak, self._exhausted)
 
     def resolve(self, alpha: float, m: float, tolerance: float) -> Ritz:
         """Grow the basis until it gives the iterate at m."""

@@ -23,7 +23,8 @@ class _Factored:
     """X = QR, or X′ = QR if X is wide: the iteration matrix of X′ is the transpose of that of X."""
 
     def __init__(self, X: Any, alpha: object) -> None:
-        self._alpha, rows = check_alpha(alpha), read_design(X, False)
+        self._alpha = check_alpha(alpha)
+        rows = read_design(X, False)
         if rows.sparse:
             raise TypeError("X must be dense: its iteration matrix is dense and of the same size")
         self._rows = as_floats(rows.X[0], "X")
@@ -32,11 +33,8 @@ class _Factored:
             self._rows = as_finite(self._rows, "X").T
             rows = read_design(self._rows, False)
         self.data = compress_rows(rows, -1)
-        if (
-            self.data.basis.size
-            or self.data.deficient[0]
-            or np.linalg.norm(self.data.inverse) > _MILD
-        ):
+        data = self.data
+        if data.basis.size or data.deficient[0] or np.linalg.norm(data.inverse) > _MILD:
             self._rows, triangle = scipy.linalg.qr(self._rows, mode="economic")
             self.data = compress_rows(read_design(triangle, False), -1)
         self.scale = self.data.columns[0, SCALE, :-1]
@@ -47,7 +45,7 @@ class _Factored:
 
     def expand(self, small: Floats, directions: Floats, basis: Floats) -> Floats:
         """Return small · U′ for a basis U: one that is known, or made by `directions` from X."""
-        weights = small @ (basis[0] if basis.size else directions[0] * self.scale)
+        weights: Floats = small @ (basis[0] if basis.size else directions[0] * self.scale)
         return self._rows @ weights.T if self._wide else weights @ self._rows.T
 
 
@@ -98,7 +96,8 @@ def doubling(X: Any, steps: int | None = None, *, alpha: float | None = None) ->
     factored = _Factored(X, alpha)
     data, norms = factored.data, factored.data.columns[0, NORM, :-1]
     p, unit = norms.size, norms.max() or 1.0
-    R, small = data.factor[0] * (norms / unit), np.empty((p, p))
+    R = data.factor[0] * (norms / unit)
+    small = np.empty((p, p))
     top = np.linalg.eigvalsh(R.T @ R)[-1:]
     step = factored.step(top * unit**2) / (top[0] or 1.0)
     schulz.doubling(

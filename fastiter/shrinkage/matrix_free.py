@@ -5,8 +5,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..data.reading import SPARSE_COLUMN_LIMIT
-from ..data.rows import Rows, first_bad_entry, not_finite_error
+from ..data.bad_values import first_bad_entry, not_finite_error
+from ..data.rows import Rows
+from ..data.sources import SPARSE_COLUMN_LIMIT
 from ..kernels.arrays import Floats
 from ..kernels.filters import GRID
 from ..results.fit import Fit, warn_of_failures
@@ -14,7 +15,7 @@ from ..support import options
 from ..support.records import record
 from ..support.workers import run
 from .krylov import Run, fit_replication
-from .path import Path, present_iterations, read_iterations, scores_at
+from .path import Path, present_iterations, present_path, read_iterations, scores_at
 from .request import Request
 
 # Below these a sparse X is compressed, a dense slab of rows at a time, and gets a full fit.
@@ -52,6 +53,8 @@ class MatrixFreeFit(Fit):
     """
 
     _title = "Iteration estimator"
+    _options = ("rule",)
+    _tuned = ("n", "alpha")
 
     rule: str | None
     solver: str
@@ -96,15 +99,14 @@ class MatrixFreeFit(Fit):
         if self.solver != "krylov":
             raise ValueError('sparse "richardson" keeps no path; use solver="krylov"')
         reach = np.fmin.reduce(self._each("reach"))
-        m = np.union1d(GRID[GRID < reach], reach) if n is None else read_iterations(n).ravel() + 1
+        m = np.union1d(GRID[reach > GRID], reach) if n is None else read_iterations(n).ravel() + 1
         if m.max() > reach and not all(run.ritz and run.ritz.exhausted for run in self._runs):
             raise options.refuse("n", n, f"at most {reach - 1:.0f}, as far as this fit went")
         parts = [
             (*run.trace(m), np.full(m.size, np.nan), scores_at(m, run.scores[None])[0])
             for run in self._runs
         ]
-        columns = (self._schema.present(np.array(values)) for values in zip(*parts, strict=True))
-        return Path(m - 1, *columns, self._schema.names)  # type: ignore[call-arg]
+        return present_path(self._schema, m, *map(np.array, zip(*parts, strict=True)))
 
     def _each(self, name: str) -> Floats:
         return np.array([getattr(run, name) for run in self._runs], dtype=np.float64)
@@ -112,9 +114,8 @@ class MatrixFreeFit(Fit):
     def _statistic(self, name: str) -> Floats:
         if name in ("nobs", "rss"):
             return self._each(name)
-        return np.full(
-            len(self._runs), (self._given_sigma2 or math.nan) if name == "sigma2" else math.nan
-        )
+        given = self._given_sigma2 if name == "sigma2" else None
+        return np.full(len(self._runs), math.nan if given is None else given)
 
     def _covariance(self, whole: bool) -> NoReturn:
         raise _unavailable("a standard error")
@@ -122,25 +123,22 @@ class MatrixFreeFit(Fit):
     def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
         return {}, [f'The solver "{self.solver}" gives no standard errors or intervals here']
 
-    def _settings(self) -> dict[str, Any]:
-        settings = {"n": self.n, "alpha": self.alpha} if self._schema.layout == "single" else {}
-        return settings | ({"rule": self.rule} if self.rule else {})
-
 
 def fit_matrix_free(rows: Rows, request: Request) -> MatrixFreeFit:
     """Fit each replication on its own; each has a Krylov basis of its own."""
-    rule, sigma2 = "cv" if request.rule == "auto" else request.rule, request.sigma2
-    request = request._replace(
-        rule=rule, solver="krylov" if request.solver == "auto" else request.solver
-    )
+    rule = "cv" if request.rule == "auto" else request.rule
+    solver = "krylov" if request.solver == "auto" else request.solver
+    request = request._replace(rule=rule, solver=solver)
     if request.robust:
         raise _unavailable('cov_type="hc3"')
-    if rule not in (None, "cv") and not (rule == "discrepancy" and sigma2):
-        raise _unavailable(f'the rule "{rule}"' + " without sigma2" * (rule == "discrepancy"))
+    if rule == "discrepancy" and request.sigma2 is None:
+        raise _unavailable('the rule "discrepancy" without sigma2')
+    if rule not in (None, "cv", "discrepancy"):
+        raise _unavailable(f'the rule "{rule}"')
     if first_bad_entry(rows.X) or first_bad_entry(rows.Y):
         raise not_finite_error(rows)
     count = rows.Y.shape[0] * rows.Y.shape[2]
     runs = run(lambda r: fit_replication(rows, r, request), range(count), request.workers)
     params = np.array([each.params for each in runs])
     warn_of_failures(params, "alpha too large for a design")
-    return MatrixFreeFit(rows.schema, params, rule, request.solver, runs, request.n, sigma2)
+    return MatrixFreeFit(rows.schema, params, rule, solver, runs, request.n, request.sigma2)

@@ -5,21 +5,20 @@ from typing import Any
 import numpy as np
 
 from ..data.compressed import Compressed
-from ..data.reading import compressed, read
-from ..data.rows import Rows
+from ..data.sources import compressed, read
 from ..inference.contrasts import Basis, estimable_parameters
 from ..inference.exact import rounding_level, t_limits
 from ..inference.sandwich import is_robust
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import fit_least_squares
 from ..kernels.layout import RSS
-from ..kernels.refinement import correct_solutions, measure_gradients, start_solutions
 from ..kernels.student import two_sided_pvalues
-from ..results.compressed import InferentialFit, Limits
+from ..results.inferential import InferentialFit, Limits
 from ..support import options
 from ..support.records import record
-from ..support.workers import check_workers, in_blocks, run
+from ..support.workers import check_workers, in_blocks
 from .fit import EagerFit, filter_of
+from .refinement import refine
 from .tuning import NO_SCORES, Tuned
 
 # Refinement is nearly free up to this many entries of X.
@@ -54,35 +53,13 @@ class OLSFit(EagerFit, InferentialFit):
         out = np.empty((3, *self._params.shape))
         if level:
             out[:2] = t_limits(self._params, self._se, self._data.df, level)
-        estimates, exact = self._params, self._data.response(RSS) == 0
+        estimates = self._params
+        exact = self._data.response(RSS) == 0
         if exact.any():  # there, an estimate at rounding level is 0
             noise, _ = self._filter_covariance(rounding_level(self._data) ** 2, None, False)
             estimates = np.where(exact[:, None] & (np.abs(estimates) <= noise), 0.0, estimates)
         two_sided_pvalues(estimates, self._se, self._data.df, out[2])
         return out
-
-
-def _refine(rows: Rows, data: Compressed, params: Floats, rounds: int, workers: int) -> None:
-    """Improve `params` in place, with residuals summed in twice the working precision."""
-    count, p = len(params), data.schema.p
-    slabs = [None] if rows.is_one_slab else rows.slabs()
-    solution, gradients = np.empty((count, 2, 1 + p)), np.empty((len(slabs), count, 2, 1 + p))
-    start_solutions(params, data.columns, solution)
-
-    def measure(slab: int) -> None:
-        span = slabs[slab]
-        X, Y, roots = rows.slab(*span) if span else rows.whole()
-        in_blocks(
-            measure_gradients, count, X.size / len(X), 1 if span else workers,
-            X, Y, roots, data.columns, solution, gradients[slab],
-        )  # fmt: skip
-
-    for _ in range(rounds):
-        run(measure, range(len(slabs)), workers)
-        in_blocks(
-            correct_solutions, count, 100 + p * p, workers,
-            gradients, data.inverse, data.columns, data.facts, solution, params,
-        )  # fmt: skip
 
 
 def _warn_of_rank(data: Compressed) -> None:
@@ -136,28 +113,24 @@ def ols(
     -------
     OLSFit
     """
-    workers, robust = check_workers(workers), is_robust(cov_type)
+    workers = check_workers(workers)
+    robust = is_robust(cov_type)
     found, rows = compressed(read(X, y, data, intercept, sample_weight, missing), workers)
     schema, count, h = found.schema, found.replications, found.z.shape[2]
-    params, outcome, fitted = (
-        np.empty((count, schema.p + schema.intercept)),
-        np.empty((count, 3)),
-        np.empty((1, h)),
-    )
-    arguments = found.inverse, found.z, found.columns, found.facts, fitted, outcome, params
-    condition = in_blocks(fit_least_squares, count, 50 + h * schema.p, workers, *arguments)
+    params = np.empty((count, schema.p + schema.intercept))
+    outcome = np.empty((count, 3))
+    fitted = np.empty((1, h))
+    condition = in_blocks(
+        fit_least_squares, count, 50 + h * schema.p, workers,
+        found.inverse, found.z, found.columns, found.facts, fitted, outcome, params,
+    )  # fmt: skip
     if condition == np.inf:
         _warn_of_rank(found)
-    elif rows is not None and (
-        condition > _ILL or (count == 1 and rows.Y.size * schema.p <= _SMALL)
-    ):
-        _refine(rows, found, params, 1 + (condition > 1e5) + 2 * (condition > 1e8), workers)
-    basis, tuned = Basis(found, None, found.z, None), Tuned(params, fitted, outcome, NO_SCORES)
-    return OLSFit(
-        schema,
-        params,
-        found,
-        None,
-        workers,
-        filter_of(basis, tuned, rows, found.basis, robust, workers),
-    )
+    elif rows is not None:
+        is_small = count == 1 and rows.Y.size * schema.p <= _SMALL
+        if is_small or condition > _ILL:
+            rounds = 4 if condition > 1e8 else 2 if condition > 1e5 else 1
+            refine(rows, found, params, rounds, workers)
+    tuned = Tuned(params, fitted, outcome, NO_SCORES)
+    known = filter_of(Basis(found, None, found.z, None), tuned, rows, found.basis, robust, workers)
+    return OLSFit(schema, params, found, None, workers, known)

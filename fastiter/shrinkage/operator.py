@@ -18,9 +18,13 @@ class WorkingColumns:
 
     def __init__(self, X: Any, roots: Floats, intercept: bool, scale: bool) -> None:
         self.shape: tuple[int, int] = X.shape
-        self._roots, self._weights, self._intercept = roots, roots**2, intercept
-        self._starts, self._indices = X.indptr.astype(np.int64), X.indices.astype(np.uint32)
-        self._values, sums = np.empty(X.nnz), np.zeros((4, X.shape[1]))
+        self._roots = roots
+        self._weights = roots**2
+        self._intercept = intercept
+        self._starts = X.indptr.astype(np.int64)
+        self._indices = X.indices.astype(np.uint32)
+        self._values = np.empty(X.nnz)
+        sums = np.zeros((4, X.shape[1]))
         sum_columns(
             self._starts,
             self._indices,

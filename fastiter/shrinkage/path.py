@@ -54,9 +54,8 @@ class Path(Tabular):
         columns |= {
             name: getattr(self, name).ravel() for name in ("length2", "rss", "edf", "score")
         }
-        for name, values in zip(
-            self.feature_names, self.coef.reshape(self.rss.size, -1).T, strict=True
-        ):
+        coef = self.coef.reshape(self.rss.size, -1)
+        for name, values in zip(self.feature_names, coef.T, strict=True):
             columns[free_name(name, columns)] = values
         return Table(columns, "Iteration trace")
 
@@ -66,7 +65,8 @@ def read_iterations(n: Any, limit_allowed: bool = False) -> Floats:
     values = as_floats(n, "n")
     whole = (values >= 0) & (values == np.floor(values)) & (limit_allowed | (values < np.inf))
     if not (values.size and whole.all()):
-        raise options.refuse("n", n, "whole numbers, 0 or more" + ", or infinity" * limit_allowed)
+        limit = ", or infinity" if limit_allowed else ""
+        raise options.refuse("n", n, f"whole numbers, 0 or more{limit}")
     return values
 
 
@@ -75,6 +75,12 @@ def present_iterations(schema: Schema, m: Floats, given: int | None) -> Any:
     if schema.layout != "single":
         return schema.present(m - 1)
     return int(m[0]) - 1 if given is None else given
+
+
+def present_path(schema: Schema, m: Floats, *columns: Floats) -> Path:
+    """Return the path at m, from columns that have a leading axis of replications."""
+    coef, length2, rss, edf, score = map(schema.present, columns)
+    return Path(m - 1, coef, length2, rss, edf, score, schema.names)
 
 
 def scores_at(m: Floats, scores: Floats) -> Floats:
@@ -91,17 +97,16 @@ def trace(family: Family, scores: Floats, lengths: bool, n: Any) -> Path:
     data, spectrum, p = family.data, family.spectrum, family.data.schema.p
     m = GRID[: family.grid_length()] if n is None else read_iterations(n).ravel() + 1
     f, q = iteration_shares(family.steps[:, None] * spectrum.ratios, m)
-    z, norm = spectrum.z.reshape(data.replications, 1, -1), data.response(NORM)[:, None]
-    amounts, ratios = f * z, np.where(spectrum.ratios > 0, spectrum.ratios, 1.0)[:, None]
+    z = spectrum.z.reshape(data.replications, 1, -1)
+    norm = data.response(NORM)[:, None]
+    amounts = f * z
+    ratios = np.where(spectrum.ratios > 0, spectrum.ratios, 1.0)[:, None]
     working = (norm / np.sqrt(np.where(spectrum.top > 0, spectrum.top, 1.0))[:, None]) ** 2
     coef = (amounts @ spectrum.rotation if spectrum.rotation.size else amounts) @ spectrum.loadings
     coef *= (norm * data.columns[:, SCALE, :p])[:, None]
     searched = scores if scores.size else np.empty((data.replications, 0))
-    columns = (
-        coef,
-        (amounts**2 / ratios).sum(axis=2) * working,
-        (((q * z) ** 2).sum(axis=2) + data.response(RSS)[:, None]) * norm**2,
-        data.spread(f.sum(axis=2) + data.facts[:, FIXED, None]),
-        scores_at(m, searched) * (working if lengths else norm**2),
-    )
-    return Path(m - 1, *map(data.schema.present, columns), data.schema.names)  # type: ignore[call-arg]
+    length2 = (amounts**2 / ratios).sum(axis=2) * working
+    rss = (((q * z) ** 2).sum(axis=2) + data.response(RSS)[:, None]) * norm**2
+    edf = data.spread(f.sum(axis=2) + data.facts[:, FIXED, None])
+    score = scores_at(m, searched) * (working if lengths else norm**2)
+    return present_path(data.schema, m, coef, length2, rss, edf, score)

@@ -34,9 +34,8 @@ class Request(NamedTuple):
 
     def steps(self, top: Floats, schema: Schema) -> Floats:
         """Return αλ₁ for each design."""
-        return steps_for(
-            self.alpha, top, self.rule and "a rule to choose n", schema.layout == "single"
-        )
+        monotone = "a rule to choose n" if self.rule else None
+        return steps_for(self.alpha, top, monotone, schema.layout == "single")
 
 
 def read_request(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.reading import compressed, read
+from ..data.sources import compressed, read
 from ..inference.sandwich import is_robust
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import TUNING
@@ -31,6 +31,8 @@ class RidgeFit(EagerFit):
     """
 
     _title = "Ridge regression"
+    _options = ("rule",)
+    _tuned = ("penalty",)
 
     rule: str | None
     _top: Floats
@@ -41,13 +43,8 @@ class RidgeFit(EagerFit):
         """The penalty on the squared length of the working coefficients."""
         if self._given_penalty is not None:
             return self._schema.present(np.full(len(self._params), self._given_penalty))
-        return self._schema.present(
-            self._data.spread(self._top) / (RIDGE_STEP * self._filter.outcome[:, TUNING])
-        )
-
-    def _settings(self) -> dict[str, Any]:
-        chosen = {"penalty": self.penalty} if self._schema.layout == "single" else {}
-        return chosen | ({"rule": self.rule} if self.rule else {})
+        m = self._filter.outcome[:, TUNING]
+        return self._schema.present(self._data.spread(self._top) / (RIDGE_STEP * m))
 
 
 def ridge(
@@ -78,11 +75,9 @@ def ridge(
     -------
     RidgeFit
     """
-    workers, robust, scale = (
-        check_workers(workers),
-        is_robust(cov_type),
-        options.flag("scale", scale),
-    )
+    workers = check_workers(workers)
+    robust = is_robust(cov_type)
+    scale = options.flag("scale", scale)
     rule = given = None
     if isinstance(penalty, str):
         rule = options.choice("penalty", penalty, MINIMISING, "a number or ")

@@ -56,7 +56,9 @@ def solve(
     workers: int,
 ) -> Floats:
     """Return the parameters after m steps, with one m for all replications or one for each."""
-    count, (_, h, p), (_, widths, gram, moments) = data.replications, data.loadings.shape, equations
+    count = data.replications
+    _, h, p = data.loadings.shape
+    _, widths, gram, moments = equations
     params = np.empty((count, p + data.schema.intercept))
     if solver == "doubling":
         in_blocks(
@@ -66,7 +68,9 @@ def solve(
         return params
     most = m.item() if m.size == 1 else np.fmax.reduce(m, initial=1.0)
     check_richardson_steps(most)
-    state, step_cost, done = np.zeros((count, h)), 5 + h * h / 4, 0.0
+    state = np.zeros((count, h))
+    step_cost = 5 + h * h / 4
+    done = 0.0
     budget = min(_ROUND // step_cost + 1, most)
     while not done or done < most:
         in_blocks(

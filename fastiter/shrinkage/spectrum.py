@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.compressed import Compressed
+from ..data.compressed import Compressed, directions_of
+from ..data.factorisation import SVD_FAILED_MESSAGE
 from ..inference.contrasts import Basis
 from ..kernels.arrays import Floats
 from ..kernels.filters import tabulate_shares
@@ -20,6 +21,8 @@ _DEFAULT_STEPS = np.array([DEFAULT_STEP])
 
 # A user's α = 1/λ₁ comes from another eigenvalue solver than ours.
 STEP_SLACK = 1e-9
+
+_NO_OUTPUT = np.empty((0, 0, 0))
 
 
 class Spectrum(NamedTuple):
@@ -37,14 +40,11 @@ class Spectrum(NamedTuple):
     @property
     def directions(self) -> Floats:
         """The coefficients that make the basis from the unit columns, (D, h, p)."""
-        return self.rotation @ self.loadings if self.rotation.size else self.loadings
+        return directions_of(self.rotation, self.loadings)
 
     def as_basis(self, data: Compressed) -> Basis:
         """Return the basis that inference works in."""
         return Basis(data, None if self.rotation.size else self.loadings, self.z, None)
-
-
-_NO_OUTPUT = np.empty((0, 0, 0))
 
 
 def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
@@ -52,25 +52,27 @@ def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
     designs, h, p = data.loadings.shape
     if scale and data.singular is not None:  # wide data are compressed to this very basis
         largest = np.where(data.singular[:, :1] > 0, data.singular[:, :1], 1.0)
-        ratios, widths = (data.singular / largest) ** 2, np.repeat(1 / largest, p, axis=1)
-        top, smallest = (
-            data.facts[:, WEIGHT] * data.singular[:, 0] ** 2,
-            ratios[ratios > 0].min(initial=1.0),
-        )
+        ratios = (data.singular / largest) ** 2
+        widths = np.repeat(1 / largest, p, axis=1)
+        top = data.facts[:, WEIGHT] * data.singular[:, 0] ** 2
+        smallest = ratios[ratios > 0].min(initial=1.0)
         return Spectrum(
             top, ratios, widths, data.rotation, data.loadings, data.z, data.basis, smallest
         )
     tall = data.singular is None
     basis = data.basis if tall else np.empty(data.basis.shape)
-    top, ratios, widths = np.empty(designs), np.empty((designs, h)), np.empty((designs, p))
-    directions, z = np.empty((designs, h, p)), np.empty(data.z.shape)
+    top = np.empty(designs)
+    ratios = np.empty((designs, h))
+    widths = np.empty((designs, p))
+    directions = np.empty((designs, h, p))
+    z = np.empty(data.z.shape)
     condition = in_blocks(
         diagonalise, designs, 2000 + 50 * h * p, workers,
         data.triangle if tall else data.factor, data.z, data.basis, data.columns, data.facts, scale,
         top, ratios, widths, directions, z, _NO_OUTPUT if tall else basis,
     )  # fmt: skip
     if condition == math.inf:
-        raise np.linalg.LinAlgError("the singular value decomposition of X did not converge")
+        raise np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
     rotation = data.rotation if tall else np.empty((designs, 0, 0))
     return Spectrum(top, ratios, widths, rotation, directions, z, basis, 1 / condition)
 
@@ -82,22 +84,19 @@ def steps_for(alpha: float | None, top: Floats, monotone: str | None, single: bo
     """
     if alpha is None:
         return _DEFAULT_STEPS
-    steps: Floats = np.array([alpha * top.item()]) if single else alpha * np.minimum(top, 4 / alpha)
     limit = 1 + STEP_SLACK if monotone else 2 - 1e-12
-    if single:
-        if steps.item() < limit:
-            return steps
-        allowed = (
-            f"at most 1/λ₁ = {1 / top[0]:.6g} for {monotone}"
-            if monotone
-            else f"in (0, 2/λ₁) = (0, {2 / top[0]:.6g})"
-        )
-        raise options.refuse(
-            "alpha",
-            alpha,
-            f"{allowed}, where λ₁ is the largest eigenvalue of X′X after any centring and scaling",
-        )
-    return np.where(steps < limit, steps, np.nan)
+    if not single:
+        steps = alpha * np.minimum(top, 4 / alpha)  # capped, so that it cannot overflow
+        return np.where(steps < limit, steps, np.nan)
+    step = alpha * top.item()
+    if step < limit:
+        return np.array([step])
+    if monotone:
+        allowed = f"at most 1/λ₁ = {1 / top[0]:.6g} for {monotone}"
+    else:
+        allowed = f"in (0, 2/λ₁) = (0, {2 / top[0]:.6g})"
+    meaning = "λ₁ is the largest eigenvalue of X′X after any centring and scaling"
+    raise options.refuse("alpha", alpha, f"{allowed}, where {meaning}")
 
 
 def check_alpha(alpha: object) -> float | None:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.compressed import Compressed, compress_rows
-from ..data.reading import need_rows
 from ..data.rows import Rows
+from ..data.sources import need_rows
 from ..kernels import rules
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import TUNING, apply_filters
@@ -57,11 +57,9 @@ def fit_at(family: Family, m: Floats | float | None, scores: Floats = NO_SCORES)
     """Fit at the given m or, if it is None, at the lowest score."""
     data, spectrum, steps, ridge, _, workers = family
     count, (h, p) = data.replications, spectrum.loadings.shape[1:]
-    params, fitted, outcome = (
-        np.empty((count, p + data.schema.intercept)),
-        np.empty((count, h)),
-        np.empty((count, 3)),
-    )
+    params = np.empty((count, p + data.schema.intercept))
+    fitted = np.empty((count, h))
+    outcome = np.empty((count, 3))
     if m is not None:
         outcome[:, TUNING] = m
     in_blocks(
@@ -86,18 +84,23 @@ def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Float
     for fold in range(FOLDS):
         train = compress_rows(rows.only(folds != fold), workers)
         own = spectrum_of(train, scale, workers)
-        errors, _ = rows.only(folds == fold).take(np.flatnonzero((folds == fold).any(axis=0))).sum_kernel(
+        held = folds == fold
+        test = rows.only(held).take(np.flatnonzero(held.any(axis=0)))
+        errors, _ = test.sum_kernel(
             score_held_out, shape, shape[1] + h * (p + shape[1]) / 10, workers,
-            whole.ratios, data.facts, own.ratios, steps, ridge, own.directions, own.z, train.columns,
+            whole.ratios, data.facts, own.ratios, steps, ridge, own.directions, own.z,
+            train.columns,
         )  # fmt: skip
         total += errors * (train.response(NORM) * data.response(SCALE))[:, None] ** 2
-    return total / data.spread(data.facts[:, COUNT, None])  # type: ignore[no-any-return]
+    total /= data.spread(data.facts[:, COUNT, None])
+    return total
 
 
 def tune(family: Family, rows: Rows | None, rule: str, sigma2: float | None) -> Tuned:
     """Fit with m chosen by a rule other than "auto" and "average"."""
     data, spectrum, steps, ridge, _, workers = family
-    shape, (h, p) = (data.replications, family.grid_length()), spectrum.loadings.shape[1:]
+    shape = (data.replications, family.grid_length())
+    h, p = spectrum.loadings.shape[1:]
     if rule == "loo" and rows is not None:
         scores, _ = rows.sum_kernel(
             score_leave_one_out, shape, shape[1] + h * (p + 2 * shape[1]) / 10, workers,
@@ -110,7 +113,7 @@ def tune(family: Family, rows: Rows | None, rule: str, sigma2: float | None) -> 
         return fit_at(family, None, _cross_validate(family, rows, shape))
 
     if rule != "gcv" and sigma2 is None and data.schema.layout == "single" and not data.df[0]:
-        remedy = '; use the rule "loo" or "gcv"' + ", or pass sigma2" * (not ridge)
+        remedy = '; use the rule "loo" or "gcv"' + ("" if ridge else ", or pass sigma2")
         raise data.lacks_df(f'the rule "{rule}"', remedy)
     scores, cost = np.empty(shape), 30 * h * shape[1]
     rest = spectrum.z, data.facts, data.response(RSS), data.unit_variance(sigma2), scores
@@ -122,19 +125,14 @@ def tune(family: Family, rows: Rows | None, rule: str, sigma2: float | None) -> 
         return fit_at(family, None, scores)
     m = np.empty(shape[0])
     in_blocks(
-        rules.pass_threshold,
-        shape[0],
-        3 * cost,
-        workers,
-        THRESHOLDS[rule],
-        spectrum.ratios,
-        steps,
-        *rest,
-        m,
-    )
+        rules.pass_threshold, shape[0], 3 * cost, workers,
+        THRESHOLDS[rule], spectrum.ratios, steps, *rest, m,
+    )  # fmt: skip
     return fit_at(family, m, scores)
 
 
 def resolve(rule: str, rows: Rows | None) -> str:
     """Return the rule that "auto" stands for."""
-    return rule if rule != "auto" else "gcv" if rows is None else "loo"
+    if rule != "auto":
+        return rule
+    return "gcv" if rows is None else "loo"

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar, dataclass_transform
+from typing import Any, Generic, Self, TypeVar, dataclass_transform, overload
 
 Class = TypeVar("Class", bound=type)
 Value = TypeVar("Value")
@@ -14,7 +14,7 @@ def _fill(self: Any, *values: object, **named: object) -> None:
 
 @dataclass_transform(frozen_default=True, eq_default=False)
 def record(cls: Class) -> Class:
-    """Make a frozen dataclass. Its usual constructor would take a twentieth of a small fit's time."""
+    """Make a frozen dataclass. The usual constructor would take 5% of a small fit's time."""
     made: Any = dataclasses.dataclass(frozen=True, eq=False, repr=False, init=False)(cls)
     made.__init__ = _fill
     return cls
@@ -26,8 +26,17 @@ class cached(Generic[Value]):
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
 
-    def __get__(self, instance: object, owner: type | None = None) -> Value:
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None) -> Value: ...
+    def __get__(self, instance: object, owner: type | None = None) -> Self | Value:
         if instance is None:
-            return self  # type: ignore[return-value]
+            return self
         value = instance.__dict__[self._name] = self._compute(instance)
         return value
+
+
+def is_computed(instance: object, name: str) -> bool:
+    """Return whether a `cached` property has its value already."""
+    return name in instance.__dict__

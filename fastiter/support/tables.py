@@ -17,14 +17,12 @@ _SHOWN_ROWS, _SHOWN_COLUMNS = 100, 24
 def format_cell(value: object) -> str:
     """Write a number to five digits, and text on one line."""
     if isinstance(value, float | np.floating):
-        number = float(value) + 0.0
+        number = float(value) or 0.0  # never "-0"
         return f"{number:.0f}" if 1e5 <= abs(number) < 1e9 else f"{number:.5g}"
     text = str(value)
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    )
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _width(text: str) -> int:
@@ -83,7 +81,9 @@ class Table:
 
     def _cells(self) -> list[tuple[bool, list[str]]]:
         """Return, for each column shown, whether it is text, and its heading and cells."""
-        rows, names, shown = _ends(len(self), _SHOWN_ROWS), list(self.columns), []
+        rows = _ends(len(self), _SHOWN_ROWS)
+        names = list(self.columns)
+        shown = []
         for j in _ends(len(names), _SHOWN_COLUMNS):
             if j is None:
                 shown.append((False, ["..."] * (1 + len(rows))))
@@ -102,7 +102,9 @@ class Table:
             padded.append([c + g if text else g + c for c, g in zip(cells, gaps, strict=True)])
         heading, *body = ("  ".join(row) for row in zip(*padded, strict=True))
         above = [format_cell(line) for line in (self.title, *self.notes) if line]
-        lines = [*above, *[""] * bool(self.notes), heading, "-" * _width(heading), *body]
+        if self.notes:
+            above.append("")
+        lines = [*above, heading, "-" * _width(heading), *body]
         own = "\n".join(line.rstrip() for line in lines)
         return "\n\n".join([own, *map(repr, self.details)])
 

@@ -1,0 +1,47 @@
+"""Taking the rows again, for a criterion that needs them, and checking that they are the same."""
+
+from typing import Any
+
+import numpy as np
+
+from ..data.compressed import Compressed, compress_rows
+from ..data.reading import read_rows
+from ..data.rows import Rows
+from ..kernels.arrays import Floats
+from ..kernels.layout import NORM, OFFSET, ORIGIN
+from .forest import Forest
+
+_TOLERANCE = 1e-8
+
+
+def _means(data: Compressed) -> Floats:
+    means: Floats = data.columns[:, ORIGIN] + data.columns[:, OFFSET]
+    return means
+
+
+def _agree(again: Compressed, data: Compressed) -> bool:
+    """Compare lengths and means, which show other columns, and X′y, which shows other pairings."""
+    norms, means = data.columns[:, NORM], _means(data)
+    comparisons = (
+        (again.columns[:, NORM], norms, norms),
+        (_means(again), means, norms + np.abs(means)),
+        (again.z @ again.factor, data.z @ data.factor, 1.0),
+    )
+    return all((np.abs(a - b) <= _TOLERANCE * size).all() for a, b, size in comparisons)
+
+
+def read_same_rows(forest: Forest, criterion: str, X: Any, y: Any, sample_weight: Any) -> Rows:
+    """Return the rows that the forest's data were compressed from, or refuse others."""
+    data, unused = forest.data, forest.tree.unused
+    if X is None:
+        raise ValueError(
+            f'criterion="{criterion}" needs the rows again: pass X= and y=, and any sample_weight='
+        )
+    missing = "drop" if data.schema.dropped else "raise"
+    rows = read_rows(X, y, None, data.schema.intercept, sample_weight, missing)
+    again = compress_rows(rows, forest.workers)
+    if again.columns.shape == data.columns.shape:
+        again = again if unused is None else again.restricted(~unused)
+        if _agree(again, data):
+            return rows
+    raise ValueError("X, y and sample_weight are not the data that these candidates were fitted to")

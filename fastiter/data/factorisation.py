@@ -1,0 +1,62 @@
+"""The calls to the kernels that factorise tall and wide rows."""
+
+import numpy as np
+
+from ..kernels import layout
+from ..kernels.arrays import Floats
+from ..kernels.compression import compress_designs
+from ..kernels.rank import reveal_ranks
+from ..kernels.wide import compress_wide_designs
+from ..support.workers import in_blocks
+
+SVD_FAILED_MESSAGE = "the singular value decomposition of X did not converge"
+
+NO_LEVELS = np.empty((1, 0))
+_NO_BASIS = np.empty((1, 0, 0))
+
+# The fields of a `Compressed` that follow its schema.
+Factors = tuple[
+    Floats | None, Floats, Floats, Floats, Floats, Floats, Floats, Floats | None, Floats | float
+]
+
+
+class NotFiniteError(Exception):
+    """The kernels saw a value that is not finite; the caller knows the rows and can say which."""
+
+
+def factorise(
+    X: Floats, Y: Floats, roots: Floats, intercept: bool, levels: Floats, workers: int
+) -> Factors:
+    """Reduce each design to a triangle or, if it is wide, to its singular value decomposition."""
+    (designs, count, p), responses = X.shape, Y.shape[2]
+    h = count if count < p else p
+    loadings = np.empty((designs, h, p))
+    z = np.empty((designs, responses, h))
+    columns = np.empty((designs, layout.COLUMN_ROWS, p + responses))
+    facts = np.empty((designs, layout.FACTS))
+    cost = 700 + count * (p + responses) * (1 + h / 40)
+    triangle = singular = None
+    if count > p:
+        triangle = np.empty((designs, p, p))
+        basis = rotation = _NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
+        status = in_blocks(
+            compress_designs, designs, cost, workers,
+            X, Y, roots, intercept, levels, triangle, loadings, z, columns, facts,
+        )  # fmt: skip
+        if status == layout.RANK_UNKNOWN:
+            status = in_blocks(
+                reveal_ranks, designs, 100 * p * p, workers, triangle, loadings, z, columns, facts
+            )
+    else:
+        singular = np.empty((designs, h))
+        basis, rotation = np.empty((2, designs, h, h))
+        status = in_blocks(
+            compress_wide_designs, designs, cost + 60 * h * h, workers,
+            X, Y, roots, intercept, levels, singular, basis, rotation, loadings, z, columns, facts,
+        )  # fmt: skip
+    if status == layout.NOT_FINITE:
+        raise NotFiniteError
+    if status:
+        raise np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
+    log_weight = 2 * np.log(np.where(roots == 0, 1.0, roots)).sum(axis=1) if roots.size else 0.0
+    return triangle, rotation, loadings, z, columns, facts, basis, singular, log_weight

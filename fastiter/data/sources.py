@@ -1,0 +1,76 @@
+"""What a fit works from: rows, which it compresses, or a compression made earlier."""
+
+from typing import Any
+
+from ..support import options
+from ..support.workers import check_workers
+from .compressed import Compressed, compress_rows
+from .reading import read_rows
+from .rows import Rows
+
+# Past this a sparse X is only for the solvers that work on its rows.
+SPARSE_COLUMN_LIMIT = 5000
+
+
+def read(
+    X: Any, y: Any, data: Any, intercept: object, sample_weight: Any, missing: object
+) -> Rows | Compressed:
+    """Check the data arguments of a fit that also accepts a compression, or checked rows."""
+    if not isinstance(X, Compressed):
+        return X if type(X) is Rows else read_rows(X, y, data, intercept, sample_weight, missing)
+    options.choice("missing", missing, ("raise", "drop"))
+    if y is not None or data is not None or sample_weight is not None:
+        raise TypeError("a Compressed already holds y and the weights; pass it alone")
+    if X.schema.intercept and not options.flag("intercept", intercept):
+        raise ValueError(
+            "these data were compressed with an intercept; pass intercept=False to compress"
+        )
+    return X
+
+
+def compressed(source: Rows | Compressed, workers: int) -> tuple[Compressed, Rows | None]:
+    """Return the compression, and the rows if they are at hand."""
+    if isinstance(source, Compressed):
+        return source, None
+    p = source.schema.p
+    if p > SPARSE_COLUMN_LIMIT and source.sparse:
+        raise ValueError(
+            f"a sparse X of {p:,} columns is too wide to compress (the limit is "
+            f'{SPARSE_COLUMN_LIMIT:,}); use iterate with solver="krylov"'
+        )
+    return compress_rows(source, workers), source
+
+
+def need_rows(rows: Rows | None, need: str, remedy: str = "") -> Rows:
+    """Return the rows, or say that compressed data lack them."""
+    if rows is None:
+        raise ValueError(f"{need} needs the rows, which compressed data no longer hold{remedy}")
+    return rows
+
+
+def compress(
+    X: Any,
+    y: Any = None,
+    *,
+    data: Any = None,
+    intercept: bool = True,
+    sample_weight: Any = None,
+    missing: str = "raise",
+    workers: int = -1,
+) -> Compressed:
+    """Reduce data to a summary of size p² that merges with `+` and that fits accept.
+
+    Everything works from it that needs no rows: all but the rules ``"loo"`` and ``"cv"``, the
+    criteria ``"jma"`` and ``"hrcp"``, and ``cov_type="hc3"``.
+
+    Parameters
+    ----------
+    X, y, data, intercept, sample_weight, missing, workers
+        As for `ols`.
+
+    Returns
+    -------
+    Compressed
+    """
+    source = read(X, y, data, intercept, sample_weight, missing)
+    return compressed(source, check_workers(workers))[0]

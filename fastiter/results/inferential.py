@@ -1,0 +1,206 @@
+"""Fits that have intervals and p-values."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..data.new_rows import read_new_rows
+from ..inference.contrasts import (
+    Contrasts,
+    estimable_parameters,
+    parameter_contrasts,
+    read_contrasts,
+)
+from ..inference.exact import Smoothers, full_limits, guided
+from ..inference.interval import Interval
+from ..kernels.arrays import Floats
+from ..support import options
+from ..support.records import cached, record
+from ..support.tables import Table
+from .compressed import CompressedFit
+
+# Maps contrasts and a level to lower and upper limits, (2, R, n).
+Limits = Callable[[Contrasts, float], Floats]
+
+
+@record
+class InferentialFit(CompressedFit):
+    """A fit that has intervals and p-values."""
+
+    def conf_int(self, *, level: float = 0.95) -> Interval:
+        """Compute confidence intervals for `params`.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level.
+
+        Returns
+        -------
+        Interval
+        """
+        return self._parameter_interval(level, *self._default_method())
+
+    def mean_interval(self, X: Any, *, level: float = 0.95) -> Interval:
+        """Compute confidence intervals for the mean at new rows.
+
+        Parameters
+        ----------
+        X : array_like, frame or mapping
+            As for `predict`.
+        level : float, default 0.95
+            The confidence level.
+
+        Returns
+        -------
+        Interval
+            Laid out as `predict` is.
+        """
+        return self._row_interval(X, level, *self._default_method())
+
+    def interval(self, c: Any, *, level: float = 0.95) -> Interval:
+        """Compute a confidence interval for c′`params`.
+
+        Parameters
+        ----------
+        c : array_like of shape (parameters,) or (n, parameters), or mapping
+            One contrast or several. A mapping gives weights by name, 0 for the rest. Separate
+            problems also take (R, n, parameters).
+        level : float, default 0.95
+            The confidence level.
+
+        Returns
+        -------
+        Interval
+        """
+        return self._contrast_interval(c, level, *self._default_method())
+
+    def prediction_interval(self, X: Any, *, level: float = 0.95) -> Interval:
+        """Compute the full least-squares model's interval for a new response of weight 1.
+
+        Parameters
+        ----------
+        X : array_like, frame or mapping
+            As for `predict`.
+        level : float, default 0.95
+            The probability of covering the new response.
+
+        Returns
+        -------
+        Interval
+            Laid out as `predict` is.
+        """
+        limits = functools.partial(self._full, new_row=True)
+        return self._row_interval(X, level, "prediction", limits)
+
+    @property
+    def pvalues(self) -> Any:
+        """The p-value for each of `params` being 0, by the test behind the default interval."""
+        return self._schema.present(self._pvalues)
+
+    def summary(self, *, level: float = 0.95) -> Table:
+        """Describe the fit, with standard errors, intervals and p-values.
+
+        For a batch, give the parameters' mean and spread over the replications instead.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The intervals' confidence level.
+
+        Returns
+        -------
+        Table
+        """
+        return self._summary(options.confidence_level(level))
+
+    def _smoothers(self) -> Smoothers:
+        raise NotImplementedError
+
+    def _default_method(self) -> tuple[str, Limits]:
+        return "guided", self._guided
+
+    def _require_df(self, need: str) -> None:
+        if not self._data.df.any():
+            raise self._data.lacks_df(need)
+
+    def _guided(self, contrasts: Contrasts, level: float) -> Floats:
+        self._require_df("the guided interval")
+        return guided(self._basis, self._smoothers(), contrasts, level, False, self._workers)[:2]
+
+    def _full(self, contrasts: Contrasts, level: float, new_row: bool = False) -> Floats:
+        self._require_df("an interval")
+        return full_limits(self._basis, contrasts, level, self._workers, new_row)
+
+    def _for_parameters(
+        self, compute: Callable[[Contrasts], Floats], estimable_only: bool
+    ) -> Floats:
+        """Apply a method to the parameters, sparing wide data a contrast for every column."""
+        schema = self._schema
+        if not (estimable_only and self._data.deficient.all()):
+            return compute(parameter_contrasts(schema.p, schema.intercept))
+        which = np.flatnonzero(estimable_parameters(self._data).any(axis=0))
+        known = compute(parameter_contrasts(schema.p, schema.intercept, which))
+        values = np.full((len(known), *self._params.shape), np.nan)
+        values[:, :, which] = known
+        return values
+
+    def _tests(self, level: float | None) -> Floats:
+        """Return the parameters' lower and upper limits, if there is a level, and p-values."""
+        if not self._data.df.any():
+            return np.full((3, *self._params.shape), np.nan)
+        smoothers = self._smoothers()
+        return self._for_parameters(
+            lambda c: guided(self._basis, smoothers, c, level, True, self._workers),
+            estimable_only=True,
+        )
+
+    @cached
+    def _pvalues(self) -> Floats:
+        return self._only_succeeded(self._tests(None)[2])
+
+    def _only_succeeded(self, values: Floats) -> Floats:
+        if self._schema.layout != "single":
+            values[..., ~self._succeeded, :] = np.nan
+        return values
+
+    def _parameter_limits(self, level: float, method: str, limits: Limits) -> Floats:
+        return self._for_parameters(lambda c: limits(c, level), method in ("guided", "full"))
+
+    def _parameter_interval(self, level: float, method: str, limits: Limits) -> Interval:
+        level = options.confidence_level(level)
+        present = self._schema.present
+        lower, upper = self._only_succeeded(self._parameter_limits(level, method, limits))
+        return Interval(
+            present(lower), present(upper), self.params, level, method, self.param_names
+        )
+
+    def _row_interval(self, X: Any, level: float, method: str, limits: Limits) -> Interval:
+        level = options.confidence_level(level)
+        like_y = self._schema.like_y
+        rows = read_new_rows(X, self._schema, len(self._params))
+        estimate = self._predict(rows)
+        slopes = rows if isinstance(rows, np.ndarray) else rows.toarray()[None]
+        leads = np.full((1, slopes.shape[1]), float(self._schema.intercept))
+        lower, upper = self._only_succeeded(limits(Contrasts(slopes, leads), level))
+        return Interval(like_y(lower), like_y(upper), like_y(estimate), level, method)
+
+    def _contrast_interval(self, c: Any, level: float, method: str, limits: Limits) -> Interval:
+        level = options.confidence_level(level)
+        contrasts, one = read_contrasts(c, self._data)
+        values = (*self._only_succeeded(limits(contrasts, level)), contrasts.of(self._params))
+        lower, upper, estimate = (self._schema.present(v[:, 0] if one else v) for v in values)
+        return Interval(lower, upper, estimate, level, method)
+
+    def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
+        lower, upper, pvalues = self._tests(level)[:, 0]
+        columns = {"se": self.se, "lower": lower, "upper": upper, "p-value": pvalues}
+        method, _ = self._default_method()
+        notes = [f"{100 * level:.10g}% intervals and p-values: {method}, {self.cov_type} errors"]
+        if not self._data.df.any():
+            notes = ["The full model has no residual degrees of freedom, so there are no intervals"]
+        elif np.isnan(lower).any():
+            notes.append("nan marks a constant column, or one that the others determine")
+        return columns, notes

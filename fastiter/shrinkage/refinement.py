@@ -1,0 +1,33 @@
+"""Iterative refinement of least squares, against the rows themselves."""
+
+import numpy as np
+
+from ..data.compressed import Compressed
+from ..data.rows import Rows
+from ..kernels.arrays import Floats
+from ..kernels.refinement import correct_solutions, measure_gradients, start_solutions
+from ..support.workers import in_blocks, run
+
+
+def refine(rows: Rows, data: Compressed, params: Floats, rounds: int, workers: int) -> None:
+    """Improve `params` in place, with residuals summed in twice the working precision."""
+    count, p = len(params), data.schema.p
+    slabs = [None] if rows.is_one_slab else rows.slabs()
+    solution = np.empty((count, 2, 1 + p))
+    gradients = np.empty((len(slabs), count, 2, 1 + p))
+    start_solutions(params, data.columns, solution)
+
+    def measure(slab: int) -> None:
+        span = slabs[slab]
+        X, Y, roots = rows.slab(*span) if span else rows.whole()
+        in_blocks(
+            measure_gradients, count, X.size / len(X), 1 if span else workers,
+            X, Y, roots, data.columns, solution, gradients[slab],
+        )  # fmt: skip
+
+    for _ in range(rounds):
+        run(measure, range(len(slabs)), workers)
+        in_blocks(
+            correct_solutions, count, 100 + p * p, workers,
+            gradients, data.inverse, data.columns, data.facts, solution, params,
+        )  # fmt: skip
