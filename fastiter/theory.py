@@ -160,9 +160,9 @@ def moments(
     design = _Design(X, intercept, scale)
     sigma2 = options.positive("sigma2", sigma2, or_zero=True)
     beta = design.coefficients(beta)
-    alphas = (
-        np.array(design.step(None) / design.top) if alpha is None else as_floats(alpha, "alpha")
-    )
+    if alpha is None:
+        alpha = design.step(None) / design.top
+    alphas = as_floats(alpha, "alpha")
     n = read_iterations(n, limit_allowed=True)
     if n.shape != alphas.shape:
         try:

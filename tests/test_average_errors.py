@@ -134,3 +134,11 @@ def test_the_error_gives_the_cause_and_what_is_allowed(call, change, message):
 def test_level_is_keyword_only():
     with pytest.raises(TypeError, match="positional"):
         fi.average(X, y).conf_int(0.05)
+
+
+def test_the_error_for_given_weights_describes_the_row_at_fault():
+    found, even = fi.candidates(X, np.c_[y, y**2, y**3]), np.full(8, 1 / 8)
+    with pytest.raises(ValueError, match=r"the first that fail sum to 2$"):
+        found.average([np.full(8, np.nan), even, 2 * even])
+    with pytest.raises(ValueError, match=r"the first that fail include -1$"):
+        found.average([even, np.r_[2, -1, np.zeros(6)], even])

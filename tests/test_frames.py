@@ -6,6 +6,7 @@ import decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -27,6 +28,7 @@ FRAMES = {
     "pandas arrow": lambda c: pd.DataFrame(c).convert_dtypes(dtype_backend="pyarrow"),
     "pandas objects": lambda c: pd.DataFrame(c, dtype=object),
     "pandas sparse": lambda c: pd.DataFrame({k: pd.arrays.SparseArray(v) for k, v in c.items()}),
+    "arrow": pa.table,
     "polars": pl.DataFrame,
     "polars floats": lambda c: pl.DataFrame(c).cast(pl.Float64),
     "polars chunked": lambda c: pl.concat([pl.DataFrame(c)[:7], pl.DataFrame(c)[7:]]),
@@ -175,3 +177,51 @@ def test_a_new_series_under_another_name_is_an_error(library):
     frame = library.DataFrame(COLUMNS)
     with pytest.raises(ValueError, match="'wt'"):
         fi.ols(frame[["wt"]], y).predict(frame["hp"])
+
+
+@every_fit
+@pytest.mark.parametrize("make", [pa.table, pa.record_batch])
+def test_arrow_columns_are_matched_by_name(method, make):
+    fit = method(make(COLUMNS), y)
+    new = make({"name": LABELS} | dict(reversed(COLUMNS.items())))
+    assert fit.feature_names == ("wt", "hp", "am")
+    assert_allclose(fit.predict(new), method(X, y).predict(X), atol=1e-10)
+    with pytest.raises(ValueError, match="'hp'"):
+        fit.predict(new.select(["am", "wt"]))
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_arrow_nulls_are_named_or_dropped(name):
+    holed = pa.array(COLUMNS[name], mask=np.arange(30) == 4)
+    table = pa.table(COLUMNS | {name: holed, "y": y})
+    expected = fi.ols(np.delete(X, 4, 0), np.delete(y, 4))
+    for data in (table.select(list(COLUMNS)), table["y"]), ("y ~ wt + hp + am", table):
+        with pytest.raises(ValueError, match=f"row 4.*'{name}'|'{name}'.*row 4"):
+            fi.ols(*data)
+        assert_allclose(fi.ols(*data, missing="drop").params, expected.params)
+
+
+@pytest.mark.parametrize("levels", [[4, 6, 8], ["a", "b", "c"]])
+def test_an_arrow_dictionary_is_a_category(levels):
+    table = pa.table({"group": pa.array(levels * 10).dictionary_encode(), "y": y})
+    with pytest.raises(TypeError, match=r"'group'.*formula"):
+        fi.ols(table.select(["group"]), y)
+    means = y.reshape(10, 3).mean(axis=0)
+    assert_allclose(fi.ols("y ~ group", table).predict(table), np.tile(means, 10))
+
+
+def test_a_series_that_repeats_a_needed_label_is_an_error():
+    frame = pd.DataFrame(COLUMNS)
+    repeated = pd.Series([1.0, 2.0, 3.0, 4.0], ["wt", "hp", "am", "wt"])
+    spare = pd.Series([1.0, 2.0, 3.0, 4.0, 5.0], ["wt", "hp", "am", "note", "note"])
+    for fit in fi.ols(frame, y), fi.ols("y ~ wt + hp + am", frame.assign(y=y)):
+        for use in fit.predict, fit.interval:
+            with pytest.raises(ValueError, match=r"more than one .* named 'wt'"):
+                use(repeated)
+        assert_allclose(fit.predict(spare), fit.predict([1, 2, 3]))
+
+
+def test_a_formula_fit_takes_a_bare_array_as_its_encoded_columns():
+    frame = pd.DataFrame(COLUMNS | {"y": y})
+    fit = fi.ols("y ~ wt + np.log(hp)", frame)
+    assert_allclose(fit.predict(np.c_[X[:, 0], np.log(X[:, 1])]), fit.predict(frame))

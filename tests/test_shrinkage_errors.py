@@ -189,3 +189,15 @@ def test_an_absurd_argument_works_or_is_named_in_the_error(call, argument):
             if not (named and isinstance(error, ValueError | TypeError)):
                 obscure.append(f"{value!r:.30}: {error!r:.150}")
     assert not obscure, "\n".join(obscure)
+
+
+def test_intercept_is_checked_for_data_compressed_without_one():
+    with pytest.raises(ValueError, match="intercept must be True or False"):
+        fi.ols(fi.compress(X, Y, intercept=False), intercept="no")
+
+
+def test_a_warning_points_to_a_script_whose_path_starts_like_the_package():
+    script = f"{fi.__path__[0]}_demo.py"
+    with pytest.warns(UserWarning, match="lacks full rank") as caught:
+        exec(compile("fi.ols(X, Y)", script, "exec"), {"fi": fi, "X": np.c_[X, X], "Y": Y})
+    assert caught[0].filename == script

@@ -29,6 +29,16 @@ FAILURES = (
 )
 
 
+def _refuse_unless_failed(invalid: Floats, batch: bool) -> None:
+    """Refuse invalid rows of weights, unless they are a batch's failed replications, all NaN."""
+    if batch:
+        invalid = invalid[~np.isnan(invalid).all(axis=1)]
+    if len(invalid):
+        least, total = invalid[0].min(), invalid[0].sum()
+        fault = f"include {least:.9g}" if least < 0 else f"sum to {total:.9g}"
+        raise ValueError(f"weights must be 0 or more and sum to 1; the first that fail {fault}")
+
+
 @record
 class Candidates:
     """The least-squares fits of M candidates. In a batch, results gain a leading axis."""
@@ -209,12 +219,9 @@ class Candidates:
             raise ValueError(f"weights has shape {values.shape}, but must have shape {allowed}")
         values = np.broadcast_to(values, shape)
         totals = values.sum(axis=1, keepdims=True)
-        valid = np.abs(totals[:, 0] - 1) <= WEIGHT_SUM_TOLERANCE
-        if (values < 0).any() or not (valid.all() or (batch and np.isnan(values[~valid]).all())):
-            raise ValueError(
-                "weights must be 0 or more and sum to 1; "
-                f"the first that fail sum to {totals[np.argmin(valid), 0]:.9g}"
-            )
+        valid = (np.abs(totals[:, 0] - 1) <= WEIGHT_SUM_TOLERANCE) & (values >= 0).all(axis=1)
+        if not valid.all():
+            _refuse_unless_failed(values[~valid], batch)
         if (data.df <= 0).any():
             saturated = self._fitted.k >= data.facts[:, COUNT, None]
             if (saturated & (values > 0)).any():

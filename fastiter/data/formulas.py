@@ -63,6 +63,8 @@ def _plain_column(values: Any, name: str, is_group: bool) -> Any:
         if type(values.dtype).__name__ == "Enum":
             return pandas.Categorical(values.to_list(), values.dtype.categories.to_list())
         values = values.to_numpy()
+    elif library(values) == "pyarrow":
+        values = values.to_pandas()
     series = pandas.Series(values)
     if isinstance(series.dtype, pandas.CategoricalDtype):
         return series.array

@@ -12,6 +12,7 @@ from .numbers import (
     is_table,
     library,
     series_name,
+    series_to_mapping,
     table_to_matrix,
 )
 from .schema import Schema
@@ -21,7 +22,8 @@ def _convert(X: Any, schema: Schema) -> Any:
     """Return anything but a float64 array as one, or as a CSR matrix, matching names if it can."""
     if schema.given_names and library(X) and not is_table(X):
         if schema.p > 1 and library(X) == "pandas" and X.ndim == 1:
-            X = X.to_dict()  # one row of a frame
+            wanted = schema.encoding.variables if schema.encoding else schema.names
+            X = series_to_mapping(X, "X", wanted)  # one row of a frame
         elif schema.p == 1 and series_name(X) is not None:
             X = {X.name: X}  # the only column
     if is_sparse(X):

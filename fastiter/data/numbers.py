@@ -5,7 +5,7 @@ import functools
 import numbers
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,11 +32,11 @@ _USE_A_FORMULA = '; convert it to numbers, or use a formula such as "y ~ x + C(g
 @functools.lru_cache(maxsize=64)
 def _library_of(kind: type) -> str:
     roots = {parent.__module__.partition(".")[0] for parent in kind.__mro__}
-    return "pandas" if "pandas" in roots else "polars" if "polars" in roots else ""
+    return next((name for name in ("pandas", "polars", "pyarrow") if name in roots), "")
 
 
 def library(value: object) -> str:
-    """Return "pandas" or "polars" for their objects, without importing either."""
+    """Return "pandas", "polars" or "pyarrow" for their objects, without importing any."""
     kind: type = type(value)
     return _library_of(kind)
 
@@ -85,6 +85,8 @@ def as_numbers(values: Any, label: str, hint: str = "") -> NDArray[Any]:
             return table_to_matrix(values, label)[0]
         if (source := library(values)) and hasattr(values, "dtype"):
             values = _from_series(values, source, label, hint)
+        elif source == "pyarrow" and str(getattr(values, "type", "")).startswith("dictionary"):
+            raise TypeError(f"{label} holds categories, not numbers{hint}")
         elif np.ma.is_masked(values):
             return np.where(values.mask, np.nan, as_numbers(values.data, label, hint))
         try:
@@ -134,6 +136,8 @@ def table_labels(table: Any) -> list[Any]:
         return list(table)
     if type(table).__name__ == "LazyFrame":
         raise TypeError("a polars LazyFrame holds no data yet: call collect() on it first")
+    if library(table) == "pyarrow":
+        return list(table.column_names)
     labels = table.dtype.names if isinstance(table, np.ndarray) else table.columns
     return labels.tolist() if hasattr(labels, "tolist") else list(labels)
 
@@ -157,6 +161,17 @@ def check_aligned(indexes: Sequence[tuple[str, Any]]) -> None:
             )
 
 
+def _refuse_repeats(names: Iterable[str], wanted: Container[str], complaint: str) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1 and name in wanted]:
+        raise ValueError(f"{complaint} named {listing(repeated)}")
+
+
+def series_to_mapping(series: Any, label: str, wanted: Container[str]) -> Any:
+    """Return a pandas series by its labels, of which those `wanted` must not repeat."""
+    _refuse_repeats(map(str, series.index), wanted, f"{label} has more than one entry")
+    return series.to_dict()
+
+
 def table_to_matrix(
     table: Any, label: str, wanted: Sequence[str] | None = None
 ) -> tuple[NDArray[Any], tuple[str, ...]]:
@@ -164,16 +179,14 @@ def table_to_matrix(
     labels = table_labels(table)
     names = tuple(map(str, labels))
     if len(set(names)) < len(names):
-        counts = Counter(names)
-        if repeated := [name for name in counts if counts[name] > 1 and name in (wanted or names)]:
-            raise ValueError(f"{label} has more than one column named {listing(repeated)}")
+        _refuse_repeats(names, wanted or names, f"{label} has more than one column")
     if wanted is not None and names != tuple(wanted):
         by_name = dict(zip(names, labels, strict=True))
         if absent := [name for name in wanted if name not in by_name]:
             raise ValueError(f"{label} lacks the column {listing(absent)}, which the fit used")
         labels = [by_name[name] for name in wanted]
         names = tuple(wanted)
-    elif (source := library(table)) and names:
+    elif (source := library(table)) in ("pandas", "polars") and names:
         plain = FLOAT if source == "pandas" else sys.modules["polars"].Float64
         if all(dtype == plain for dtype in set(table.dtypes)):
             return table.to_numpy(), names  # often the frame's own memory

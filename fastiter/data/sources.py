@@ -21,7 +21,7 @@ def read(
     options.choice("missing", missing, ("raise", "drop"))
     if y is not None or data is not None or sample_weight is not None:
         raise TypeError("a Compressed already holds y and the weights; pass it alone")
-    if X.schema.intercept and not options.flag("intercept", intercept):
+    if not options.flag("intercept", intercept) and X.schema.intercept:
         raise ValueError(
             "these data were compressed with an intercept; pass intercept=False to compress"
         )

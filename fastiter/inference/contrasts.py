@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.compressed import Compressed
-from ..data.numbers import as_finite, library
+from ..data.numbers import as_finite, library, series_to_mapping
 from ..kernels.arrays import Bools, Floats
 from ..kernels.contrasts import express_contrasts
 from ..kernels.layout import ACCURACY, NOISE, NORM
@@ -42,7 +42,7 @@ def read_contrasts(c: Any, data: Compressed) -> tuple[Contrasts, bool]:
     """Return the user's contrasts, and whether there was just one."""
     schema = data.schema
     if library(c) == "pandas" and c.ndim == 1 and c.index.dtype.kind not in "iu":
-        c = c.to_dict()
+        c = series_to_mapping(c, "the contrast", schema.param_names)
     if isinstance(c, Mapping):
         for name in c:
             options.choice("each key of the contrast", name, schema.param_names)

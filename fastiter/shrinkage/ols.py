@@ -116,7 +116,8 @@ def ols(
     workers = check_workers(workers)
     robust = is_robust(cov_type)
     found, rows = compressed(read(X, y, data, intercept, sample_weight, missing), workers)
-    schema, count, h = found.schema, found.replications, found.z.shape[2]
+    designs, responses, h = found.z.shape
+    schema, count = found.schema, designs * responses
     params = np.empty((count, schema.p + schema.intercept))
     outcome = np.empty((count, 3))
     fitted = np.empty((1, h))

@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import math
+import os
 import reprlib
 import sys
 import warnings
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-_PACKAGE = str(Path(__file__).parents[1])
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 _QUIET = contextvars.ContextVar("quiet", default=False)
 _NUMBERS = (float, int, np.floating, np.integer)
 
