@@ -12,16 +12,16 @@ from numba.core.compiler import Compiler
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_functions(self, module: Any) -> None:
-        """Leave the work to the passes over the whole module.
-
-        Long loops use `lanes`. The rest are short, so LLVM must not unroll or vectorise them.
-        """
-        module.data_layout = self.codegen._data_layout
+    def add_ir_module(self, module: Any) -> None:
+        """Keep LLVM from unrolling or vectorising: long loops use `lanes`; the rest are short."""
         for function in module.functions:
             if not function.is_declaration:
-                function.add_function_attribute("optsize")
-                function.add_function_attribute("noimplicitfloat")
+                function.attributes.update(("optsize", "noimplicitfloat"))
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Leave the work to the passes over the whole module."""
+        module.data_layout = self.codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         """Make the callees private, so that LLVM can drop their unused arguments and statuses."""
