@@ -174,7 +174,7 @@ class TestCoverage:
             finally:
                 tracemalloc.stop()
 
-        peak(100)
+        peak(30_000)  # fills the interpreter's own caches and free lists
         assert peak(30_000) - peak(3000) < 8 * 27_000 / 2
 
 
