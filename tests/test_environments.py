@@ -154,7 +154,7 @@ def test_a_kernel_first_compiled_for_a_fastmath_caller_keeps_its_nan_checks(cold
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 @pytest.mark.parametrize("responses", [1, 6])
-def test_ctrl_c_stops_a_long_richardson_run(responses, record_property):
+def test_ctrl_c_stops_a_long_richardson_run(responses):
     code = f"""
         import signal, numpy as np, fastiter as fi
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -174,7 +174,6 @@ def test_ctrl_c_stops_a_long_richardson_run(responses, record_property):
             process.send_signal(signal.SIGINT)
             sent = time.monotonic()
             assert process.communicate(timeout=10)[0] == "interrupted\n"
-            record_property("seconds to exit", time.monotonic() - sent)
         finally:
             process.kill()
 

@@ -32,7 +32,7 @@ def length(interval):
 @pytest.mark.parametrize("effect", [0, 1, 2, 4, 6])
 @pytest.mark.parametrize("rows", [12, 60])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_coverage_is_exact(family, rows, effect, record_property):
+def test_coverage_is_exact(family, rows, effect):
     p, models = FAMILIES[family]
     rng = np.random.default_rng([p, rows, effect])
     design = np.c_[np.ones(rows), correlated(rng, rows, p)]
@@ -43,12 +43,11 @@ def test_coverage_is_exact(family, rows, effect, record_property):
     for level in 0.8, 0.95, 0.99:
         guided, full = (fit.interval(contrasts, level=level, method=m) for m in ("guided", "full"))
         covered, ratio = coverage(guided, contrasts @ params), length(guided) / length(full)
-        record_property(f"coverage and length at {level}", (covered.tolist(), ratio.tolist()))
         assert abs(covered - level).max() < 4 * np.sqrt(level * (1 - level) / REPLICATIONS)
         assert ratio.max() < 1.25
 
 
-def test_it_covers_where_mata_does_not_and_is_shorter_than_the_full_models(record_property):
+def test_it_covers_where_mata_does_not_and_is_shorter_than_the_full_models():
     """The last coefficient in Li and Zou's design, at T = 55 and R² = 0.6."""
     rng, count, rows = np.random.default_rng(0), 40_000, 55
     params = np.r_[[1 / 12] * 3, np.arange(8, 0, -1) / (8 * np.sqrt(rows))]
@@ -64,13 +63,12 @@ def test_it_covers_where_mata_does_not_and_is_shorter_than_the_full_models(recor
         coverage(mata, params[-1]),
         length(guided) / length(full),
     )
-    record_property("guided, mata, length", figures)
     assert figures[0] == pytest.approx(0.95, abs=0.004)
     assert figures[1] < 0.8
     assert figures[2] < 0.9
 
 
-def test_hc3_restores_coverage_under_unequal_variances(record_property):
+def test_hc3_restores_coverage_under_unequal_variances():
     rng = np.random.default_rng(1)
     X = correlated(rng, REPLICATIONS, 100, 3)
     y = X @ [1, 0.2, 0] + X[..., 0] ** 2 * rng.normal(size=(REPLICATIONS, 100))
@@ -78,7 +76,6 @@ def test_hc3_restores_coverage_under_unequal_variances(record_property):
         coverage(fi.average(X, y, cov_type=kind).interval({"x0": 1}), 1)
         for kind in ("classical", "hc3")
     )
-    record_property("classical, hc3", (classical, robust))
     assert classical < 0.85
     assert robust > 0.935
 
