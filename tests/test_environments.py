@@ -172,7 +172,6 @@ def test_ctrl_c_stops_a_long_richardson_run(responses):
             assert process.stdout.readline() == "running\n"
             time.sleep(0.5)
             process.send_signal(signal.SIGINT)
-            sent = time.monotonic()
             assert process.communicate(timeout=10)[0] == "interrupted\n"
         finally:
             process.kill()
