@@ -14,6 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks import twins
 from fastiter import kernels
+from fastiter.kernels.arrays import Vector
+from fastiter.kernels.compiler import driver
 
 T, P, STEPS, ALPHA = 20, 4, 37, 0.005
 
@@ -107,6 +109,22 @@ def test_bootstrap_draws_are_numpys_and_their_limits_near_mata(caller):
     )
 
 
+def test_a_drivers_copy_of_a_kernel_never_stands_in_for_a_users():
+    # LLVM folds the level into the driver's copy, and the kernel is too long to be inlined.
+    def span(estimates: Vector, se: Vector, df: Vector, weights: Vector) -> float:
+        upper = kernels.mata_interval(estimates, se, df, weights, 0.5)[1]
+        return upper - kernels.mata_interval(se, se, df, weights, 0.5)[0]
+
+    def limits(estimates, se, df, weights, level):
+        first = kernels.mata_interval(estimates, se, df, weights, level)
+        return first + kernels.mata_interval(se, se, df, weights, level)
+
+    arguments = np.array([[1.0, 5], [2, 3], [9, 8], [0.5, 0.5]])
+    expected = limits(*arguments, 0.9)
+    driver(span)(*arguments)
+    assert_allclose(njit(limits)(*arguments, 0.9), expected, rtol=1e-12)
+
+
 def compress(X, y):
     R, z = np.empty((X.shape[1],) * 2), np.empty(X.shape[1])
     return R, z, *kernels.compress(X, y, R, z, kernels.compression_workspace(*X.shape))
@@ -145,6 +163,8 @@ COUNT_ALLOCATIONS = """
 import numpy as np
 from numba.core.runtime import rtsys
 from fastiter import kernels
+from fastiter.kernels.arrays import Vector
+from fastiter.kernels.compiler import driver
 from test_kernels import draw_in_a_loop, sample, use_every_kernel
 
 def counting(name, kernel):

@@ -27,7 +27,9 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         """Make the callees private, so that LLVM can drop their unused arguments and statuses."""
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr and not function.name.startswith("NRT_"):
-                function.linkage = Linkage.internal
+                # An internal function keeps its symbol, and the JIT would bind other callers of
+                # that name, the user's too, to this specialised copy.
+                function.linkage = Linkage.private
         super()._optimize_final_module()
 
 
