@@ -20,7 +20,7 @@ from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
-from .linking import BorrowingPipeline, Pipeline
+from .pipeline import BorrowingPipeline, Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -70,6 +70,12 @@ class _SingleSignature(CPUDispatcher):  # type: ignore[misc]
         return self  # dispatch again, so that the first call's types are checked too
 
 
+class _Routine(_SingleSignature):
+    def add_overload(self, compiled: Any) -> None:
+        """Keep the code for other kernels; Python has no way in."""
+        self.overloads[compiled.signature.args] = compiled
+
+
 def _compiler(pipeline: type = Pipeline, **options: Any) -> Callable[[Function], Function]:
     # Every flag is set: an unset one is inherited from a user's calling function, and cached.
     defaults = {
@@ -85,10 +91,11 @@ def _compiler(pipeline: type = Pipeline, **options: Any) -> Callable[[Function],
     def decorate(function: Function) -> Function:
         stamped = cast(Any, function)
         stamped.__qualname__ += f"_{_STAMP}"
-        dispatcher = _SingleSignature(
+        inner = options.get("no_cpython_wrapper")
+        dispatcher = (_Routine if inner else _SingleSignature)(
             function, locals={}, targetoptions=defaults | options, pipeline_class=pipeline
         )
-        if not options.get("no_cpython_wrapper"):  # a routine is cached inside its callers
+        if not inner:  # a routine is cached inside its callers
             with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
                 dispatcher.enable_caching()
         return cast(Function, dispatcher)

@@ -6,12 +6,14 @@ call chain, which more than doubles the first run's wait.
 
 from typing import Any
 
+from llvmlite import binding
 from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 
 
-class _Library(JITCodeLibrary):  # type: ignore[misc]
+class KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """The machine code of a kernel and of all that it calls."""
+
     def add_ir_module(self, module: Any) -> None:
         """Keep LLVM from unrolling or vectorising: long loops use `lanes`; the rest are short."""
         for function in module.functions:
@@ -19,9 +21,28 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
                 function.attributes.update(("optsize", "noimplicitfloat"))
         super().add_ir_module(module)
 
+    def finalize(self) -> None:
+        """Link in every routine that this reaches, callers first, or LLVM would drop the callee."""
+        reached: dict[Any, None] = {}
+
+        def visit(libraries: list[Any]) -> None:
+            for library in libraries:
+                if library not in reached:
+                    visit(library._linking_libraries if isinstance(library, RoutineLibrary) else [])
+                    reached[library] = None
+
+        visit(self._linking_libraries)
+        self._linking_libraries: list[Any] = list(reversed(reached))
+        super().finalize()
+
     def _optimize_functions(self, module: Any) -> None:
-        """Leave the work to the passes over the whole module."""
+        """Only tidy the code, and leave the rest to the passes over the whole module."""
         module.data_layout = self.codegen._data_layout
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        passes.run(module, self.codegen._pass_builder())
 
     def _optimize_final_module(self) -> None:
         """Make the callees private, so that LLVM can drop their unused arguments and statuses."""
@@ -30,42 +51,16 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
                 # An internal function keeps its symbol, and the JIT would bind other callers of
                 # that name, the user's too, to this specialised copy.
                 function.linkage = Linkage.private
-        super()._optimize_final_module()
+        passes, builder = self.codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
 
-class _LinkedLibrary(_Library):
-    def _optimize_final_module(self) -> None:
-        """Hand callers the code as it is, and leave nothing here to assemble."""
-        shared = self._shared_module = self._final_module.clone()
-        for module, linkage in (
-            (shared, "linkonce_odr"),
-            (self._final_module, "available_externally"),
-        ):
-            for function in module.functions:
-                if not function.is_declaration:
-                    function.linkage = linkage
+class RoutineLibrary(KernelLibrary):
+    """The LLVM code of one routine, without its callees."""
 
-
-class Pipeline(Compiler):  # type: ignore[misc]
-    """Numba's own pipeline, writing into one of the libraries above."""
-
-    def compile_extra(self, function: Any) -> Any:
-        """Compile a Python function."""
-        kind = _LinkedLibrary if self.state.flags.no_cpython_wrapper else _Library
-        self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(function)
-
-
-class BorrowingPipeline(Pipeline):
-    """The same, for a function that only borrows the arrays that Python passes it.
-
-    Otherwise each gets a reference count that every slice updates, which for small problems costs
-    as much as the arithmetic.
-    """
-
-    def compile_extra(self, function: Any) -> Any:
-        """Compile a Python function."""
-        context = self.state.targetctx = self.state.targetctx.subtarget()
-        context.create_cpython_wrapper = context.subtarget(enable_nrt=False).create_cpython_wrapper
-        return super().compile_extra(function)
+    def finalize(self) -> None:
+        """Hand callers the code as it is, and assemble nothing."""
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = Linkage.linkonce_odr
+        self._shared_module, self._finalized = self._final_module, True

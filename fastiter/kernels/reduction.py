@@ -20,7 +20,7 @@ def shorten(vectors: Matrix, basis: MatrixOut, short: MatrixOut) -> int:
         rest, source, whole = basis[rank], vectors[m], dot(vectors[m], vectors[m])
         set_multiple(1.0, source, rest)
         for _ in range(2):  # a new direction is orthogonalised twice
-            amounts, squares = basis[-1], spread(0.0)
+            amounts, squares = basis[len(basis) - 1], spread(0.0)
             for i in range(rank):
                 amounts[i] = dot(basis[i], rest)
                 short[m, i] += amounts[i]

@@ -73,12 +73,12 @@ def pack_weights(
             count += weights[r, m] > 0.0
         starts[r + 1] = count
         if leftovers.size:
-            rest = leftovers[r, :-1]
+            rest = leftovers[r, : residuals.shape[2]]
             if 4 * (count - starts[r]) > weights.shape[1] or count == starts[r]:
                 combine_rows(weights[r], residuals[r], rest)
             else:
                 fill(rest, 0.0)
                 for i in range(starts[r], count):
                     add_multiple(packed[i], residuals[r, candidates[i]], rest)
-            leftovers[r, -1] = dot(weights[r], k[r % len(k)])
+            leftovers[r, rest.size] = dot(weights[r], k[r % len(k)])
     return count
