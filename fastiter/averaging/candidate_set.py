@@ -8,7 +8,6 @@ from ..data.numbers import as_floats
 from ..inference.contrasts import express, read_contrasts
 from ..inference.sandwich import fail_without_hc3
 from ..kernels.arrays import Bools, Floats
-from ..kernels.candidates import average_parameters, invert_averages
 from ..kernels.layout import COUNT
 from ..kernels.pieces import WEIGHT_SUM_TOLERANCE
 from ..results.fit import warn_of_failures
@@ -18,6 +17,7 @@ from ..support.workers import in_blocks, run
 from .criteria import ROW_CRITERIA, Weighing, check_criterion, likelihood_constant, weigh
 from .fit import AverageFit
 from .forest import Forest
+from .parameters import Averages
 from .same_rows import read_same_rows
 from .support import NO_FITS, Projection, Support
 
@@ -175,10 +175,17 @@ class Candidates:
         -------
         AverageFit
         """
-        shares = self._read_weights(weights)
-        fail_without_hc3(self._forest.basis, shares)
+        forest, shares = self._forest, self._read_weights(weights)
+        fail_without_hc3(forest.basis, shares)
         fits = self._fitted if is_computed(self, "_fitted") else NO_FITS
-        return self._average(Weighing(Support.of(shares, fits), "given"))
+        support, averages = Support.of(shares), Averages.empty(forest)
+
+        def task(first: int, last: int) -> None:
+            averages.fill(first, last, support.span(first, last), fits.span(first, last))
+
+        cost = 100 + support.weights.size / len(shares) * 5 * forest.data.schema.p
+        in_blocks(task, len(shares), cost, forest.workers)
+        return self._fit(Weighing(support, "given"), averages)
 
     def __repr__(self) -> str:
         return f"Candidates(models={self._forest.count}, terms={len(self.term_names)})"
@@ -231,29 +238,9 @@ class Candidates:
         shares: Floats = np.divide(values, totals, order="C")
         return shares
 
-    def _average(self, weighing: Weighing) -> AverageFit:
-        forest, data, tree = self._forest, self._forest.data, self._forest.tree
-        schema, count, support = data.schema, data.replications, weighing.support
-        params = np.empty((count, schema.p + schema.intercept))
-        totals = np.empty((count, 2))
-
-        def walk(first: int, last: int) -> None:
-            starts, chosen, weights, _ = support.span(first, last)
-            outputs = params[first:last], totals[first:last]
-            nodes = tree.nodes[chosen]
-            average_parameters(*forest.walk(nodes), data.z, first, starts, weights, *outputs)
-
-        # The averaged residuals give the parameters at once, unless the kernel declines.
-        must_walk = True
-        if support.leftovers.size:
-            must_walk = in_blocks(
-                invert_averages, count, 50 + schema.p**2 / 4, forest.workers,
-                tree.table, tree.term_starts, tree.nodes[support.candidates], data.inverse, data.z,
-                data.columns, data.facts, support.starts, support.leftovers, params, totals,
-            )  # fmt: skip
-        if must_walk:
-            cost = 300 + support.weights.size / count * 5 * schema.p
-            in_blocks(walk, count, cost, forest.workers)
+    def _fit(self, weighing: Weighing, averages: Averages) -> AverageFit:
+        forest, params, totals = averages
+        data, sigma2 = forest.data, self._given_sigma2
         return AverageFit(
-            schema, params, data, self._given_sigma2, forest.workers, self, forest, weighing, totals
+            data.schema, params, data, sigma2, forest.workers, self, forest, weighing, totals
         )

@@ -16,6 +16,7 @@ from .criteria import check_criterion, weigh
 from .fit import AverageFit
 from .forest import Forest
 from .models import Subsets
+from .parameters import Averages
 from .planting import build_tree
 
 _ALL_SUBSETS = Subsets()
@@ -109,7 +110,9 @@ def average(
     criterion, ratio = check_criterion(criterion, l2_ratio)
     source = read(X, y, data, intercept, sample_weight, missing)
     found, rows = _plant(source, models, sigma2, cov_type, workers)
-    fit = found._average(weigh(found._forest, rows, criterion, ratio, found._given_sigma2))
+    averages = Averages.empty(found._forest)
+    weighing = weigh(found._forest, rows, criterion, ratio, found._given_sigma2, None, averages)
+    fit = found._fit(weighing, averages)
     if fit._schema.layout != "single":
         warn_of_failures(fit._params, FAILURES)
     return fit

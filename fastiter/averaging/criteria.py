@@ -17,6 +17,7 @@ from ..kernels.weights import AIC, AICC, BIC, akaike_weights, information_values
 from ..support import options
 from ..support.workers import run
 from .forest import Forest
+from .parameters import Averages
 from .support import Projection, Support
 
 INFORMATION = {"aic": AIC, "aicc": AICC, "bic": BIC}
@@ -216,8 +217,12 @@ def weigh(
     ratio: float,
     sigma2: float | None,
     known: Projection | None = None,
+    averages: Averages | None = None,
 ) -> Weighing:
-    """Weigh the candidates of every replication, from their `known` fits if there are any."""
+    """Weigh the candidates of every replication, from their `known` fits if there are any.
+
+    Any `averages` are filled in on the way, while each span's residuals are in the cache.
+    """
     data = forest.data
     criterion = _prepare(forest, rows, name, ratio, sigma2)
     single = data.schema.layout == "single"
@@ -233,18 +238,17 @@ def weigh(
         if known is None:
             fits = forest.project(*span, residuals, some_exact or not mallows)
         else:
-            own, designs = slice(*span), data.designs(*span)
-            fits = Projection(
-                known.residuals[own], known.rss[own], known.k[designs], known.priced[designs]
-            )
+            fits = known.span(*span)
         scored = criterion.weigh(fits, *span)
         if some_exact:
             _prefer_exact(scored, fits)
         if single and math.isnan(scored.weights[0, 0]):
             raise _failure(forest, name, scored)
         fail_without_hc3(forest.basis, scored.weights, slice(*span))
-        values = scored.values if single and name in ROW_CRITERIA else None
-        return Support.of(scored.weights, fits), values
+        support = Support.of(scored.weights)
+        if averages:
+            averages.fill(*span, support, fits)
+        return support, scored.values if single and name in ROW_CRITERIA else None
 
     parts = run(task, forest.spans(criterion.length), forest.workers)
     support = Support.join([part[0] for part in parts])

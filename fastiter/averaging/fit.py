@@ -69,7 +69,7 @@ class AverageFit(InferentialFit):
     @property
     def importance(self) -> Any:
         """For each term, the total weight of the candidates that hold it."""
-        tree, (starts, candidates, weights, _) = self._forest.tree, self._weighing.support
+        tree, (starts, candidates, weights) = self._forest.tree, self._weighing.support
         importance = np.zeros((len(self._params), len(self.term_names)))
         sum_importance(tree.table, starts, tree.nodes[candidates], weights, importance)
         return self._schema.present(self._only_succeeded(importance))

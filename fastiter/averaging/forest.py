@@ -6,8 +6,9 @@ from ..data.compressed import Compressed
 from ..inference.contrasts import Basis, Tile
 from ..inference.exact import Smoothers
 from ..kernels.arrays import Floats, Ints
-from ..kernels.candidates import project_candidates
+from ..kernels.candidates import NESTED, project_candidates
 from ..kernels.estimates import estimate_candidates
+from ..kernels.nested import estimate_nested, project_nested
 from ..support.records import record
 from ..support.workers import BLOCK_COST, spans
 from .support import Projection
@@ -90,8 +91,10 @@ class Forest:
         left = np.empty((*shape, with_residuals, h))
         sums = np.empty((*shape, with_rss))
         k = np.empty((2, shape[0], count))
-        rules = tree.kind, tree.fixed, data.schema.intercept, first % data.z.shape[1]
-        project_candidates(*self.walk(tree.nodes, designs), *rules, grouped, left, sums, k)
+        walk = self.walk(tree.nodes, designs)
+        rest = data.schema.intercept, first % data.z.shape[1], grouped, left, sums, k
+        if not (tree.kind == NESTED and project_nested(tree.heights, *walk[-2:], *rest)):
+            project_candidates(*walk, tree.kind, tree.fixed, *rest)
         outer = vectors.shape[:-1]
         left = left.reshape(*outer, with_residuals, h)
         return Projection(left, sums.reshape(*outer, with_rss), k[0], k[1])
@@ -122,8 +125,13 @@ class Forest:
         """Return the offsets and standard errors, (contrasts, candidates), and the df."""
         estimates, se = np.empty((2, tile.unit.shape[1], candidates.size))
         df = np.empty(candidates.size)
+        tree, data, out = self.tree, self.data, (estimates, se, df)
+        span = data.z, tile.first, starts, data.schema.intercept
+        if tree.kind == NESTED and self.basis.omega is None:
+            heights = tree.heights[candidates]
+            if estimate_nested(heights, data.columns, data.facts, *span, tile.coordinates, *out):
+                return out
         estimate_candidates(
-            *self.walk(self.tree.nodes[candidates]), self.data.z, tile.first, starts,
-            self.data.schema.intercept, tile.unit, self.omega(), estimates, se, df,
-        )  # fmt: skip
-        return estimates, se, df
+            *self.walk(tree.nodes[candidates]), *span, tile.unit, self.omega(), *out
+        )
+        return out

@@ -65,7 +65,7 @@ def moments_of(forest: Forest, support: Support, whole: bool) -> Moments:
     def task(first: int, last: int) -> None:
         own = slice(first, last)
         tile = express(forest.basis, contrasts, first, last, slice(None))
-        starts, candidates, weights, _ = support.span(first, last)
+        starts, candidates, weights = support.span(first, last)
         sums, size = np.empty((last - first, 5, n)), tile.size
         walk = forest.walk(forest.tree.nodes[candidates])
         sum_moments(*walk, data.z, first, starts, weights, tile.unit, omega, sums, cov[own])

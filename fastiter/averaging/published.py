@@ -38,7 +38,7 @@ def published_limits(
         streams = [source] if len(job.tiles) == 1 else source.spawn(len(job.tiles))
 
     def task(tile: Tile, number: int) -> Floats:
-        starts, candidates, weights, _ = support.span(tile.first, tile.last)
+        starts, candidates, weights = support.span(tile.first, tile.last)
         estimates, se, df = forest.estimates(tile, starts, candidates)
         if method in ("mata-z", "bootstrap"):
             df.fill(np.inf)

@@ -16,34 +16,35 @@ class Projection(NamedTuple):
     k: Floats  # (1 or replications, M)
     priced: Floats  # k, with NaN for candidates that cannot have weight
 
+    def span(self, first: int, last: int) -> "Projection":
+        """Return some of the replications."""
+        own = slice(first, last)
+        designs = own if len(self.k) > 1 else slice(None)
+        return Projection(self.residuals[own], self.rss[own], self.k[designs], self.priced[designs])
+
 
 NO_FITS = Projection(np.empty((0, 0, 0)), *np.empty((3, 0, 0)))
 
 
 class Support(NamedTuple):
-    """Replication r owns entries starts[r] to starts[r + 1] of `candidates` and `weights`.
-
-    If the residuals were at hand, leftovers[r] holds their weighted sum and then that of k.
-    """
+    """Replication r owns entries starts[r] to starts[r + 1] of `candidates` and `weights`."""
 
     starts: Ints
     candidates: Ints
     weights: Floats
-    leftovers: Floats
 
     @classmethod
-    def of(cls, weights: Floats, fits: Projection = NO_FITS) -> "Support":
+    def of(cls, weights: Floats) -> "Support":
         """Pack weights of shape (R, M); a row of NaN becomes empty."""
         count, size = len(weights), weights.size
         starts = np.empty(count + 1, np.int64)
         candidates = np.empty(size, np.int64)
         packed = np.empty(size)
-        leftovers = np.empty((count, fits.residuals.shape[2] + 1 if fits.residuals.size else 0))
-        used = pack_weights(weights, fits.residuals, fits.k, starts, candidates, packed, leftovers)
+        used = pack_weights(weights, starts, candidates, packed)
         if used < size:
             candidates = candidates[:used].copy()
             packed = packed[:used].copy()
-        return cls(starts, candidates, packed, leftovers)
+        return cls(starts, candidates, packed)
 
     @classmethod
     def join(cls, parts: "list[Support]") -> "Support":
@@ -56,7 +57,6 @@ class Support(NamedTuple):
             np.concatenate([ends[:1], *starts]),
             np.concatenate([part.candidates for part in parts]),
             np.concatenate([part.weights for part in parts]),
-            np.concatenate([part.leftovers for part in parts]),
         )
 
     def span(self, first: int, last: int) -> "Support":
@@ -65,7 +65,7 @@ class Support(NamedTuple):
             return self
         own = slice(self.starts[first], self.starts[last])
         starts = self.starts[first : last + 1] - own.start
-        return Support(starts, self.candidates[own], self.weights[own], self.leftovers[first:last])
+        return Support(starts, self.candidates[own], self.weights[own])
 
     def dense(self, count: int) -> Floats:
         """Unpack to (R, count), with NaN for a replication that has no weights."""

@@ -27,6 +27,11 @@ class Tree:
         return np.array([depth, np.sort(np.diff(self.term_starts))[::-1][:depth].sum()])
 
     @cached
+    def heights(self) -> Ints:
+        """The number of columns in each candidate, if they are nested."""
+        return self.term_starts[self.table[self.nodes, LEVEL]]
+
+    @cached
     def unused(self) -> Bools | None:
         """A mask of the columns that no candidate holds, if there are any."""
         held = np.bincount(self.table[1:, TERM], minlength=self.term_starts.size - 1) > 0

@@ -24,9 +24,9 @@ from .arrays import (
 from .blocks import load_columns
 from .coefficients import to_user_units
 from .compiler import driver, inline_routine
-from .compression import GRAM_LIMIT
-from .lanes import WIDTH, anywhere, load, store_first
-from .layout import ACCURACY, COUNT, EPS, NORM, TRIANGULAR
+from .compression import is_well_conditioned
+from .lanes import WIDTH, anywhere, load, load_first, spread, store, store_first, total
+from .layout import COUNT, NORM
 from .leverage import allocate_rows, leverage_tolerance, load_basis
 from .subsets import LEVEL, PARENT, TERM
 from .vectors import (
@@ -111,15 +111,20 @@ def project_candidates(
 
 @inline_routine
 def _zero_absent(
-    tree: IndexMatrix, term_starts: Indices, nodes: Indices, held: IndicesOut, beta: VectorOut
+    tree: IndexMatrix,
+    term_starts: Indices,
+    nodes: Indices,
+    candidates: Indices,
+    held: IndicesOut,
+    beta: VectorOut,
 ) -> None:
-    """Make exactly zero the coefficients that none of the nodes holds."""
+    """Make exactly zero the coefficients that none of the candidates holds."""
     missing = held.size
     for term in range(held.size):
         held[term] = 0
-    for i in range(nodes.size - 1, -1, -1):
-        node = nodes[i]
-        while node and missing:
+    for i in range(candidates.size - 1, -1, -1):
+        node, following = nodes[candidates[i]], nodes[candidates[i - 1]] if i else 0
+        while node and node != following:
             missing -= 1 - held[tree[node, TERM]]
             held[tree[node, TERM]], node = 1, tree[node, PARENT]
         if not missing:
@@ -131,41 +136,52 @@ def _zero_absent(
 
 @driver
 def invert_averages(
-    first: int,
-    last: int,
     tree: IndexMatrix,
     term_starts: Indices,
     nodes: Indices,
     inverse: Cube,
-    z: Cube,
     columns: Cube,
     facts: Matrix,
+    z: Cube,
+    first: int,
     starts: Indices,
-    leftovers: Matrix,
+    candidates: Indices,
+    weights: Vector,
+    residuals: Cube,
+    sizes: Matrix,
     params: MatrixOut,
     totals: MatrixOut,
 ) -> bool:
-    """Do as `average_parameters` does, from what each average leaves of z.
+    """Do as `average_parameters` does, from what the candidates leave of z.
 
-    Returns True, unfinished, at a design that is too ill-conditioned for that.
+    Returns False, unfinished, at a design that is too ill-conditioned for that.
     """
     h, p = inverse.shape[1], inverse.shape[2]
-    fit, beta, held = np.empty(h), np.empty(p), np.empty(term_starts.size - 1, np.int64)
-    for r in range(first, last):
-        d, k = divmod(r, z.shape[1])
-        if not (facts[d, TRIANGULAR] and facts[d, ACCURACY] < EPS * GRAM_LIMIT):
-            return True
-        rest = leftovers[r, :h]
+    work, held = aligned_empty(2, p), np.empty(term_starts.size - 1, np.int64)
+    fit, beta = work[0, :h], work[1, :p]
+    for r in range(len(params)):
+        d, k = divmod(first + r, z.shape[1])
+        if not is_well_conditioned(facts[d]):
+            return False
         prefetch_next(inverse[d])
         prefetch_next(columns[d])
-        subtract_multiple(z[d, k], 1.0, rest, fit)
+        chosen, shares = candidates[starts[r] : starts[r + 1]], weights[starts[r] :]
+        edf, squares = 0.0 if chosen.size else math.nan, spread(0.0)
+        for i in range(0, h, WIDTH):
+            rest = other = spread(edf)
+            for m in range(chosen.size):  # two sums in turn hide the adder's latency
+                entries = load_first(residuals[r, chosen[m]], i, h - i)
+                rest, other = other, rest + shares[m] * entries
+            store(work, i, load_first(z[d, k], i, h - i) - (rest + other))
+            squares += (rest + other) * (rest + other)
+        for m in range(chosen.size):
+            edf += shares[m] * sizes[r if len(sizes) > 1 else 0, chosen[m]]
         combine_rows(fit, inverse[d], beta)
-        if starts[r] < starts[r + 1]:
-            _zero_absent(tree, term_starts, nodes[starts[r] : starts[r + 1]], held, beta)
+        if chosen.size:
+            _zero_absent(tree, term_starts, nodes, chosen, held, beta)
         to_user_units(beta, columns[d], k, params[r])
-        totals[r, 0] = candidate_rss(dot(rest, rest), columns[d], p + k)
-        totals[r, 1] = leftovers[r, h]
-    return False
+        totals[r, 0], totals[r, 1] = candidate_rss(total(squares), columns[d], p + k), edf
+    return True
 
 
 @driver

@@ -14,7 +14,7 @@ from .compiler import counting_routine, driver, inline_routine
 from .lapack import NO, TRANSPOSE, dgemm
 from .layout import COUNT
 from .products import multiply, multiply_columns
-from .vectors import add_product, aligned_empty, clear, combine_rows, fill, padded, set_multiple
+from .vectors import add_product, aligned_empty, clear, combine_rows, fill, padded
 from .walk import (
     COLUMN,
     Design,
@@ -105,7 +105,8 @@ def _describe(
         for i in range(len(spread)):
             add_product(rotated[i], spread[i], variance)
     else:
-        set_multiple(sigma2, variances[height], variance)
+        for c in range(n):
+            variance[c] = sigma2 * variances[height, c]
     return height, sigma2, df
 
 

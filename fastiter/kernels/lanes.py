@@ -7,7 +7,7 @@ the machine has. Arrays must be C-contiguous, and positions count entries from t
 
 import itertools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 from llvmlite import ir
@@ -17,7 +17,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.typing import templates
 from numba.extending import lower_builtin, models, register_model
 
-WIDTH = 8
+WIDTH, HALF = 8, 4
 # Whether one register holds them all. Our matrix products beat BLAS only then.
 WHOLE_REGISTERS = "+avx512f" in (
     get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
@@ -222,6 +222,38 @@ def total(builder: Any, values: Any) -> Any:
     """Add up the lanes."""
     name, zero = "llvm.vector.reduce.fadd.v8f64", ir.DoubleType()(-0.0)
     return _call(builder, name, zero.type, zero, values, fastmath=("reassoc",))
+
+
+def _shuffle(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
+    chosen = list(lanes)
+    return builder.shuffle_vector(a, b, ir.VectorType(cgutils.int32_t, len(chosen))(chosen))
+
+
+def _add_neighbours(builder: Any, a: Any, b: Any) -> Any:
+    """Add the lanes of a and then of b in pairs."""
+    return builder.fadd(*(_shuffle(builder, a, b, range(i, 2 * WIDTH, 2)) for i in (0, 1)))
+
+
+@_operation(_lanes, "ll")
+def halves(builder: Any, a: Any, b: Any) -> Any:
+    """Join the first half of a to the first half of b."""
+    return _shuffle(builder, a, b, [*range(HALF), *range(WIDTH, WIDTH + HALF)])
+
+
+@_operation(_lanes, "llll")
+def half_totals(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Return the totals of the two halves of a, then of those of b, c and d."""
+    return _add_neighbours(builder, _add_neighbours(builder, a, b), _add_neighbours(builder, c, d))
+
+
+@_operation(types.none, "aillll")
+def add_totals(builder: Any, array: Any, position: Any, *four: Any) -> None:
+    """Add the totals of four sets of lanes to four entries."""
+    pairs = half_totals(builder, *four)
+    sums = _shuffle(builder, *[_add_neighbours(builder, pairs, pairs)] * 2, range(HALF))
+    address = _address(builder, array, position, _INTEGER(HALF - 1))
+    address = builder.bitcast(address, sums.type.as_pointer())
+    builder.store(builder.fadd(builder.load(address, align=8), sums), address, align=8)
 
 
 @_operation(types.boolean, "m")

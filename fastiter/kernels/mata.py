@@ -4,7 +4,7 @@ import math
 
 from .arrays import Vector
 from .compiler import inline_routine, kernel, routine
-from .lanes import WIDTH, anywhere, load_first, spread, total, where
+from .lanes import HALF, Lanes, anywhere, half_totals, halves, load_first, pick, spread, where
 from .layout import EPS
 from .student import normal_quantile, t_tails
 
@@ -14,91 +14,101 @@ NEGLIGIBLE_WEIGHT = 1e-22
 _SHARP = 1e-100
 
 
+# estimates, se, df, weights
+Mixture = tuple[Vector, Vector, Vector, Vector]
+# The point, its bracket, the last step, the longest step out of a bracket, and whether it is done.
+Search = tuple[float, float, float, float, float, bool]
+
+
 @inline_routine
-def mixture_tail(
-    x: float, side: float, unit: float, estimates: Vector, se: Vector, df: Vector, weights: Vector
-) -> tuple[float, float, float, float]:
-    """Return P(> x), P(= x), and the density and its slope per `unit`, of the mixture × `side`."""
+def tail_terms(
+    distance: Lanes, unit: float, error: Lanes, df: Lanes, weight: Lanes
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Return candidates' shares of P(> x), P(= x), and the density and its slope per `unit`.
+
+    x lies at `distance` above each estimate.
+    """
+    live = weight > NEGLIGIBLE_WEIGHT
+    point, smooth = live & (error <= _SHARP * unit), live & (error > _SHARP * unit)
+    above = where(point & (distance < 0.0), weight, 0.0)
+    at, density = where(point & (distance == 0.0), weight, 0.0), spread(0.0)
+    if not anywhere(smooth):
+        return above, at, density, density
+    inverse, weight = where(smooth, unit / error, 0.0), where(smooth, weight, 0.0)
+    t, df = where(smooth, distance / error, 0.0), where(smooth, df, math.inf)
+    bend = inverse * t * (1.0 + 1.0 / df) / (1.0 + t * t / df)
+    tail, height = t_tails(t, df)
+    density = where(height > 0.0, height * (weight * inverse), 0.0)
+    return above + weight * tail, at, density, where(density > 0.0, -density * bend, 0.0)
+
+
+@inline_routine
+def _twice(values: Vector, m: int) -> Lanes:
+    some = load_first(values, m, values.size - m)
+    return halves(some, some)
+
+
+@inline_routine
+def _both_tails(lower: float, upper: float, unit: float, mixture: Mixture) -> Lanes:
+    """Sum `tail_terms`, for the mirrored mixture at `lower` and the mixture at `upper` in turn."""
+    estimates, se, df, weights = mixture
     above = at = density = slope = spread(0.0)
-    for m in range(0, weights.size, WIDTH):
-        left = weights.size - m
-        weight, error = load_first(weights, m, left), load_first(se, m, left)
-        distance, live = x - side * load_first(estimates, m, left), weight > NEGLIGIBLE_WEIGHT
-        point, smooth = live & (error <= _SHARP * unit), live & (error > _SHARP * unit)
-        above += where(point & (distance < 0.0), weight, 0.0)
-        at += where(point & (distance == 0.0), weight, 0.0)
-        if anywhere(smooth):
-            inverse, weight = where(smooth, unit / error, 0.0), where(smooth, weight, 0.0)
-            t = where(smooth, distance / error, 0.0)
-            freedom = where(smooth, load_first(df, m, left), math.inf)
-            tail, height = t_tails(t, freedom)
-            bend = inverse * t * (1.0 + 1.0 / freedom) / (1.0 + t * t / freedom)
-            above = above + weight * tail
-            height = where(height > 0.0, height * (weight * inverse), 0.0)
-            density, slope = density + height, slope - where(height > 0.0, height * bend, 0.0)
-    return total(above), total(at), total(density), total(slope)
+    for m in range(0, weights.size, HALF):
+        centres = load_first(estimates, m, weights.size - m)
+        distance = halves(lower + centres, upper - centres)
+        a, b, c, d = tail_terms(distance, unit, _twice(se, m), _twice(df, m), _twice(weights, m))
+        above, at, density, slope = above + a, at + b, density + c, slope + d
+    return half_totals(above, at, density, slope)
 
 
 @routine
 def _stop_at_point_mass(
-    x: float,
-    proposal: float,
-    side: float,
-    unit: float,
-    estimates: Vector,
-    se: Vector,
-    weights: Vector,
+    x: float, proposal: float, side: float, unit: float, mixture: Mixture
 ) -> float:
     """Return the last point mass on the way from x to the proposal, or else the proposal."""
+    estimates, se, _, weights = mixture
     stop, distance = proposal, math.inf
     for m in range(weights.size):
         point = side * estimates[m]
-        on_the_way = x < point <= proposal or proposal <= point < x
-        if (
-            se[m] <= _SHARP * unit
-            and weights[m] > 0.0
-            and on_the_way
-            and abs(proposal - point) < distance
-        ):
+        sharp = se[m] <= _SHARP * unit and weights[m] > 0.0
+        on_the_way = sharp and (x < point <= proposal or proposal <= point < x)
+        if on_the_way and abs(proposal - point) < distance:
             stop, distance = point, abs(proposal - point)
     return stop
 
 
-@routine
-def _limit(
-    x: float,
-    side: float,
+@inline_routine
+def _advance(
+    search: Search,
+    upper: int,
+    sums: Lanes,
     tail: float,
-    stride: float,
+    unit: float,
     narrowest: float,
-    estimates: Vector,
-    se: Vector,
-    df: Vector,
-    weights: Vector,
-) -> float:
-    """Solve for one limit by Halley's method on the log tail, inside a shrinking bracket."""
-    low, high, previous, unit = -math.inf, math.inf, math.inf, stride
-    for _ in range(5000):
-        above, at, density, slope = mixture_tail(x, side, unit, estimates, se, df, weights)
-        if above <= tail <= above + at:
-            return x
-        low, high = (x, high) if above > tail else (low, x)
-        mass = above if above > tail else above + at
-        hazard = density / mass
-        newton = math.log(mass / tail) / hazard
-        step = unit * newton / min(max(1.0 + 0.5 * newton * (slope / density + hazard), 0.5), 2.0)
-        done = unit * abs(newton) <= max(2e-4 * narrowest, 2.0 * EPS * abs(x))
-        if high - low < math.inf:
-            if not (done or (low < x + step < high and abs(step) < 0.7 * previous)):
-                step = 0.5 * low + 0.5 * high - x
-                done = not low < x + step < high
-        elif not abs(step) < stride:
-            step, stride = (stride if above > tail else -stride), 4.0 * stride
-        proposal, previous = x + step, abs(step)
-        x = _stop_at_point_mass(x, proposal, side, unit, estimates, se, weights)
-        if (done and x == proposal) or not abs(x) < math.inf:
-            return x
-    return math.nan
+    mixture: Mixture,
+) -> Search:
+    """Take a step of Halley's method on the log tail, inside a shrinking bracket."""
+    x, low, high, previous, stride, done = search
+    above, at = pick(sums, upper), pick(sums, 2 + upper)
+    density, slope = pick(sums, 4 + upper), pick(sums, 6 + upper)
+    short = above > tail
+    if done or above <= tail <= above + at:
+        return x, low, high, previous, stride, True
+    low, high = (x, high) if short else (low, x)
+    mass = above if short else above + at
+    hazard, excess = density / mass, 2.0 * (mass - tail) / (mass + tail)
+    newton = (excess if abs(excess) < 0.2 else math.log(mass / tail)) * (mass / density)
+    step = unit * newton / min(max(1.0 + 0.5 * newton * (slope / density + hazard), 0.5), 2.0)
+    done = unit * abs(newton) <= max(2e-4 * narrowest, 2.0 * EPS * abs(x))
+    if high - low < math.inf:
+        if not (done or (low < x + step < high and abs(step) < 0.7 * previous)):
+            step = 0.5 * low + 0.5 * high - x
+            done = not low < x + step < high
+    elif not abs(step) < stride:
+        step, stride = (stride if short else -stride), 4.0 * stride
+    proposal = x + step
+    x = _stop_at_point_mass(x, proposal, 2.0 * upper - 1.0, unit, mixture)
+    return x, low, high, abs(step), stride, (done and x == proposal) or not abs(x) < math.inf
 
 
 @routine
@@ -121,10 +131,16 @@ def mata_limits(
     if not width > 1e-305:
         return centre + 0.0 * width, centre + 0.0 * width
     reach = width * normal * (1.0 + 0.25 * (1.0 + normal * normal) * heaviness)
-    narrowest = min(narrowest, width)
-    lower = _limit(reach - centre, -1.0, tail, width, narrowest, estimates, se, df, weights)
-    upper = _limit(reach + centre, 1.0, tail, width, narrowest, estimates, se, df, weights)
-    return 0.0 - lower, upper
+    narrowest, mixture = min(narrowest, width), (estimates, se, df, weights)
+    lower = (reach - centre, -math.inf, math.inf, math.inf, width, False)
+    upper = (reach + centre, -math.inf, math.inf, math.inf, width, False)
+    for _ in range(5000):
+        sums = _both_tails(lower[0], upper[0], width, mixture)
+        lower = _advance(lower, 0, sums, tail, width, narrowest, mixture)
+        upper = _advance(upper, 1, sums, tail, width, narrowest, mixture)
+        if lower[5] and upper[5]:
+            return 0.0 - lower[0], upper[0]
+    return math.nan, math.nan
 
 
 @kernel

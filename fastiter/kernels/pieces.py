@@ -12,7 +12,7 @@ from .arrays import Cube, Indices, MatrixOut, Vector, VectorOut
 from .bootstrap import bootstrap_interval
 from .compiler import driver, inline_routine
 from .lanes import WIDTH, absolute, everywhere, from_lane, load_first, spread, total, where
-from .mata import mata_limits, mixture_tail
+from .mata import mata_limits, tail_terms
 from .student import critical_values, normal_quantile
 from .vectors import dot, set_multiple
 from .wald import wald_limits
@@ -114,10 +114,15 @@ def evaluate_pieces(
         if fault:
             return fault
         unit = max(dot(shares, errors), 1e-200)
-        below, at, density, _ = mixture_tail(
-            -points[i], -1.0, unit, centres, errors, freedom, shares
-        )
-        out[0, i], out[1, i] = min(below + at, 1.0), density / unit
+        below = density = spread(0.0)
+        for m in range(0, count, WIDTH):  # the mirrored mixture's upper tail keeps the digits
+            left = count - m
+            beyond, at, height, _ = tail_terms(
+                load_first(centres, m, left) - points[i], unit, load_first(errors, m, left),
+                load_first(freedom, m, left), load_first(shares, m, left),
+            )  # fmt: skip
+            below, density = below + (beyond + at), density + height
+        out[0, i], out[1, i] = min(total(below), 1.0), total(density) / unit
     return VALID
 
 

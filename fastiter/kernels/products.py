@@ -6,13 +6,13 @@ from .lanes import (
     WHOLE_REGISTERS,
     WIDTH,
     Lanes,
+    add_totals,
     entry,
     load,
     load_first,
     spread,
     store,
     store_first,
-    total,
 )
 from .lapack import NO, TRANSPOSE, UPPER, dgemm, dsyrk
 from .vectors import dot
@@ -106,15 +106,6 @@ def gram_of_rows(a: Matrix, out: MatrixOut) -> None:
         dsyrk(UPPER, TRANSPOSE, len(a), a.shape[1], 1.0, a, a.shape[1], 0.0, out, len(a))
 
 
-@inline_routine
-def _add_totals(out: MatrixOut, i: int, j: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
-    row = out[i, j:]
-    row[0] = row[0] + total(a)
-    row[1] = row[1] + total(b)
-    row[2] = row[2] + total(c)
-    row[3] = row[3] + total(d)
-
-
 @routine
 def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
     """Add block[i] · block[j] to cross[i, j] for j ≤ i.
@@ -158,7 +149,7 @@ def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
                 s10, s11, s12, s13 = s10 + a1 * b0, s11 + a1 * b1, s12 + a1 * b2, s13 + a1 * b3
                 s20, s21, s22, s23 = s20 + a2 * b0, s21 + a2 * b1, s22 + a2 * b2, s23 + a2 * b3
                 s30, s31, s32, s33 = s30 + a3 * b0, s31 + a3 * b1, s32 + a3 * b2, s33 + a3 * b3
-            _add_totals(cross, i, j, s00, s01, s02, s03)
-            _add_totals(cross, i + 1, j, s10, s11, s12, s13)
-            _add_totals(cross, i + 2, j, s20, s21, s22, s23)
-            _add_totals(cross, i + 3, j, s30, s31, s32, s33)
+            add_totals(cross, i * width + j, s00, s01, s02, s03)
+            add_totals(cross, (i + 1) * width + j, s10, s11, s12, s13)
+            add_totals(cross, (i + 2) * width + j, s20, s21, s22, s23)
+            add_totals(cross, (i + 3) * width + j, s30, s31, s32, s33)

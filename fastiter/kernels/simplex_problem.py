@@ -12,7 +12,7 @@ import numpy as np
 from .arrays import IndicesOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import counting_routine, inline_routine
 from .lanes import WIDTH, Lanes, load, load_first, prefetch, spread, store, total
-from .vectors import aligned_empty, dot, fill
+from .vectors import aligned_empty, dot
 
 # vectors, tilt, shift, linear, a, diagonal, b
 Problem = tuple[Matrix, Matrix, float, Vector, float, Vector, float]
@@ -117,10 +117,9 @@ def sum_support(
     for slot in range(count):
         work.support[size] = m = work.order[slot]
         size, length = size + (weights[m] > 0.0), length + weights[m] * work.lengths[m]
-    fill(sums, 0.0)
-    for slot in range(size):
-        m = work.support[slot]
-        weight = weights[m]
-        for i in range(0, sums.size, WIDTH):
-            store(sums, i, load(sums, i) + weight * _entries(problem, m, i))
+    for i in range(0, sums.size, WIDTH):
+        entries = spread(0.0)
+        for slot in range(size):
+            entries += weights[work.support[slot]] * _entries(problem, work.support[slot], i)
+        store(sums, i, entries)
     return size, length_bound(problem, length)

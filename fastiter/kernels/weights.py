@@ -2,11 +2,11 @@
 
 import math
 
-from .arrays import Cube, IndicesOut, Matrix, MatrixOut, Vector, VectorOut
+from .arrays import IndicesOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import kernel
 from .elementary import exp, log
 from .lanes import WIDTH, from_lane, load_first, pick, spread, store_first, total, where
-from .vectors import add_multiple, combine_rows, dot, fill, set_multiple
+from .vectors import set_multiple
 
 AIC, AICC, BIC = 0, 1, 2
 
@@ -54,31 +54,13 @@ def akaike_weights(values: Matrix, weights: MatrixOut) -> bool:
 
 @kernel
 def pack_weights(
-    weights: Matrix,
-    residuals: Cube,
-    k: Matrix,
-    starts: IndicesOut,
-    candidates: IndicesOut,
-    packed: VectorOut,
-    leftovers: MatrixOut,
+    weights: Matrix, starts: IndicesOut, candidates: IndicesOut, packed: VectorOut
 ) -> int:
-    """List each row's positive weights, and return their number.
-
-    Unless it is empty, leftovers[r] receives the weighted sum of the residuals, and then of k.
-    """
+    """List each row's positive weights, and return their number."""
     count = starts[0] = 0
     for r in range(len(weights)):
         for m in range(weights.shape[1]):
             candidates[count], packed[count] = m, weights[r, m]
             count += weights[r, m] > 0.0
         starts[r + 1] = count
-        if leftovers.size:
-            rest = leftovers[r, : residuals.shape[2]]
-            if 4 * (count - starts[r]) > weights.shape[1] or count == starts[r]:
-                combine_rows(weights[r], residuals[r], rest)
-            else:
-                fill(rest, 0.0)
-                for i in range(starts[r], count):
-                    add_multiple(packed[i], residuals[r, candidates[i]], rest)
-            leftovers[r, rest.size] = dot(weights[r], k[r % len(k)])
     return count

@@ -1,11 +1,9 @@
 """Fits that keep their compression."""
 
-import numpy as np
-
 from ..data.compressed import Compressed
 from ..inference.contrasts import Basis
 from ..kernels.arrays import Floats
-from ..kernels.layout import COUNT, OFFSET, ORIGIN, SCALE, WEIGHT
+from ..kernels.layout import COUNT, EPS, NOISE, OFFSET, ORIGIN
 from ..support.records import cached, record
 from .fit import Fit
 
@@ -42,9 +40,7 @@ class CompressedFit(Fit):
     @cached
     def _far_from_zero(self) -> bool:
         """Whether some column's mean so dwarfs its spread that predictions would cancel."""
-        columns, p = self._data.columns, self._schema.p
-        ratios = np.abs(columns[:, ORIGIN, :p] * columns[:, SCALE, :p])
-        return bool((ratios.max(axis=1) * np.sqrt(self._data.facts[:, WEIGHT])).max() > 1e4)
+        return bool(self._data.columns[:, NOISE, : self._schema.p].max() > 1e4 * EPS)
 
     def _centre(self) -> tuple[Floats, Floats] | None:
         if not self._far_from_zero:

@@ -24,7 +24,11 @@ BLOCK_COST = 1e6
 
 
 _BLAS_SETTING = threading.Lock()
-_blas = functools.cache(ThreadpoolController)
+
+
+@functools.cache
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 class _SerialBlas(threading.local):
@@ -37,7 +41,9 @@ class _SerialBlas(threading.local):
         self._exits.append(exits := contextlib.ExitStack())
         if _BLAS_SETTING.acquire(blocking=False):
             exits.callback(_BLAS_SETTING.release)
-            exits.enter_context(_blas().limit(limits=1, user_api="blas"))
+            for library in _blas_libraries():  # `limit` would spend a tenth of a block on a report
+                exits.callback(library.set_num_threads, library.num_threads)
+                library.set_num_threads(1)
 
     def __exit__(self, *exception: object) -> None:
         self._exits.pop().close()
