@@ -19,7 +19,7 @@ from .kernels.layout import NORM, RANK, SCALE
 from .shrinkage.path import read_iterations
 from .shrinkage.spectrum import check_alpha, iteration_shares, spectrum_of, steps_for
 from .support import options
-from .support.records import cached
+from .support.lazy import cached
 from .support.tables import Table, Tabular
 
 __all__ = [

@@ -1,6 +1,5 @@
 """The averaged fit, its steps and its tables, against the twin and statsmodels."""
 
-import dataclasses
 import pickle
 
 import numpy as np
@@ -172,5 +171,5 @@ def test_a_fit_is_frozen_and_independent_of_its_inputs(data):
         assert str(copy.summary()) == str(expected.summary())
         for name in "params", "weights", "models", "se", "cov", "pvalues", "importance":
             assert not getattr(copy, name).flags.writeable
-    with pytest.raises(dataclasses.FrozenInstanceError):
+    with pytest.raises(AttributeError):
         fit.weights = weights

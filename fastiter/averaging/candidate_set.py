@@ -1,5 +1,6 @@
 """The candidates' own fits, and the steps from them to an average."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..kernels.arrays import Bools, Floats
 from ..kernels.layout import COUNT
 from ..kernels.pieces import WEIGHT_SUM_TOLERANCE
 from ..results.fit import warn_of_failures
-from ..support.records import cached, is_computed, record
+from ..support.lazy import cached, is_computed
 from ..support.tables import read_only
 from ..support.workers import in_blocks, run
 from .criteria import ROW_CRITERIA, Weighing, check_criterion, likelihood_constant, weigh
@@ -39,7 +40,7 @@ def _refuse_unless_failed(invalid: Floats, batch: bool) -> None:
         raise ValueError(f"weights must be 0 or more and sum to 1; the first that fail {fault}")
 
 
-@record
+@dataclass(eq=False, repr=False)
 class Candidates:
     """The least-squares fits of M candidates. In a batch, results gain a leading axis."""
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..kernels.arrays import Bools, Floats
 from ..kernels.subsets import sum_importance
 from ..results.inferential import InferentialFit, Limits
 from ..support import options
-from ..support.records import cached, record
+from ..support.lazy import cached
 from ..support.tables import Table
 from .criteria import INFORMATION, Weighing, information, likelihood_constant
 from .forest import Forest
@@ -26,25 +27,25 @@ if TYPE_CHECKING:
 _METHODS = ("guided", "full", *PUBLISHED)
 
 
-@record
+@dataclass(eq=False, repr=False)
 class AverageFit(InferentialFit):
     """The result of `average`.
 
     `params` counts a coefficient that a candidate leaves out as 0, and `se` and `cov` include the
     spread between the candidates.
-
-    Attributes
-    ----------
-    candidates : Candidates
-        The candidates' own fits.
     """
 
     _title = "Model average"
 
-    candidates: "Candidates"
+    _candidates: "Candidates"
     _forest: Forest
     _weighing: Weighing
     _totals: Floats
+
+    @property
+    def candidates(self) -> "Candidates":
+        """The candidates' own fits."""
+        return self._candidates
 
     @property
     def criterion(self) -> str:

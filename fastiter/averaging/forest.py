@@ -1,5 +1,7 @@
 """A tree of candidates on compressed data, and the calls to the kernels that walk it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..data.compressed import Compressed
@@ -9,7 +11,6 @@ from ..kernels.arrays import Floats, Ints
 from ..kernels.candidates import NESTED, project_candidates
 from ..kernels.estimates import estimate_candidates
 from ..kernels.nested import estimate_nested, project_nested
-from ..support.records import record
 from ..support.workers import BLOCK_COST, spans
 from .support import Projection
 from .tree import Tree
@@ -21,7 +22,7 @@ MAX_RESIDUAL_ENTRIES = 2**27
 Walk = tuple[Ints, Ints, Ints, Ints, Floats, Floats, Floats]
 
 
-@record
+@dataclass(eq=False, repr=False)
 class Forest:
     """One tree of candidates for each design."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..kernels.arrays import Bools, Ints
 from ..kernels.subsets import LEVEL, TERM, mark_terms
-from ..support.records import cached
+from ..support.lazy import cached
 
 
 @dataclass(frozen=True, eq=False)

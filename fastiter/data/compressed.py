@@ -1,7 +1,7 @@
 """The compression that every estimator works from, and how two of them merge."""
 
-import dataclasses
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ..kernels.arrays import Bools, Floats
 from ..kernels.layout import COUNT, FIXED, LEAN, NORM, OFFSET, ORIGIN, RANK, RSS, SCALE, WEIGHT
 from ..kernels.survey import settle_merged
+from ..support.lazy import cached
 from ..support.options import listing
-from ..support.records import cached, record
 from .bad_values import not_finite_error
 from .factorisation import NO_LEVELS, NotFiniteError, factorise
 from .rows import UNWEIGHTED, Rows
@@ -23,7 +23,7 @@ def directions_of(rotation: Floats, loadings: Floats) -> Floats:
     return rotation @ loadings if rotation.size else loadings
 
 
-@record
+@dataclass(eq=False, repr=False)
 class Compressed:
     """A data set reduced to its means and a p × p factor. `fastiter.compress` makes one.
 
@@ -147,7 +147,7 @@ class Compressed:
         columns = self.columns.copy()
         columns[:, NORM, : self.schema.p] *= used
         columns[:, [ORIGIN, OFFSET], : self.schema.p] *= used
-        return merge([dataclasses.replace(self, columns=columns)])
+        return merge([replace(self, columns=columns)])
 
 
 def _check_alike(a: Compressed, b: Compressed) -> None:
@@ -201,10 +201,10 @@ def merge(parts: Sequence[Compressed]) -> Compressed:
     merged.columns[:, LEAN] = leans.sum(axis=0) * merged.columns[:, SCALE]
     settle_merged(merged.columns, merged.facts, p)
     if dropped := sum(part.schema.dropped for part in parts):
-        schema = dataclasses.replace(schema, dropped=dropped)
+        schema = replace(schema, dropped=dropped)
     no_basis = np.empty((len(origin), 0, 0))
     log_weight = sum(part.log_weight for part in parts)
-    return dataclasses.replace(merged, schema=schema, basis=no_basis, log_weight=log_weight)
+    return replace(merged, schema=schema, basis=no_basis, log_weight=log_weight)
 
 
 def _compress_slabs(rows: Rows, workers: int) -> Compressed:
@@ -216,7 +216,7 @@ def _compress_slabs(rows: Rows, workers: int) -> Compressed:
     total: list[Compressed] = []
     for group in rows.map_slabs(compress_slab, workers):
         total = [merge(total + group)]
-    return dataclasses.replace(total[0], schema=schema)
+    return replace(total[0], schema=schema)
 
 
 def compress_rows(rows: Rows, workers: int) -> Compressed:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.arrays import Ints
-from ..support.records import cached
+from ..support.lazy import cached
 from ..support.tables import free_name, read_only
 from .formulas import Encoding
 
@@ -54,7 +54,7 @@ class Schema:
         if values.ndim == 1:
             return values.item(0)
         own = values[0]
-        own.setflags(write=False)
+        own.setflags(False)
         return own
 
     def like_y(self, values: NDArray[Any]) -> NDArray[Any]:

@@ -4,7 +4,19 @@ import math
 
 from .arrays import Vector
 from .compiler import inline_routine, kernel, routine
-from .lanes import HALF, Lanes, anywhere, half_totals, halves, load_first, pick, spread, where
+from .lanes import (
+    HALF,
+    WIDTH,
+    Lanes,
+    anywhere,
+    half_totals,
+    halves,
+    load_first,
+    pick,
+    spread,
+    total,
+    where,
+)
 from .layout import EPS
 from .student import normal_quantile, t_tails
 
@@ -97,7 +109,8 @@ def _advance(
     low, high = (x, high) if short else (low, x)
     mass = above if short else above + at
     hazard, excess = density / mass, 2.0 * (mass - tail) / (mass + tail)
-    newton = (excess if abs(excess) < 0.2 else math.log(mass / tail)) * (mass / density)
+    series = excess + excess * excess * excess * (1.0 / 12.0)  # of the logarithm, near the root
+    newton = (series if abs(excess) < 0.3 else math.log(mass / tail)) * (mass / density)
     step = unit * newton / min(max(1.0 + 0.5 * newton * (slope / density + hazard), 0.5), 2.0)
     done = unit * abs(newton) <= max(2e-4 * narrowest, 2.0 * EPS * abs(x))
     if high - low < math.inf:
@@ -111,18 +124,36 @@ def _advance(
     return x, low, high, abs(step), stride, (done and x == proposal) or not abs(x) < math.inf
 
 
+@inline_routine
+def _guess(centre: float, width: float, normal: float, mixture: Mixture) -> tuple[float, float]:
+    """Return the limits' midpoint and half distance by the Cornish–Fisher expansion."""
+    estimates, se, df, weights = mixture
+    second = third = heaviness = spread(0.0)
+    for m in range(0, weights.size, WIDTH):
+        weight = load_first(weights, m, weights.size - m)
+        live, error = weight > NEGLIGIBLE_WEIGHT, load_first(se, m, se.size - m) / width
+        gap = (load_first(estimates, m, se.size - m) - centre) / width
+        second += where(live, weight * (gap * gap + error * error), 0.0)
+        third += where(live, weight * gap * (gap * gap + 3.0 * error * error), 0.0)
+        heaviness += where(live, weight / load_first(df, m, df.size - m), 0.0)
+    # The caps keep a far candidate of little weight from leading the search astray.
+    lean = min(max(total(third) / total(second) * (normal * normal - 1.0) / 6.0, -0.8), 0.8)
+    half = min(math.sqrt(total(second)), 1.5) * normal
+    half *= 1.0 + 0.25 * (1.0 + normal * normal) * total(heaviness)
+    return centre + width * lean, width * half
+
+
 @routine
 def mata_limits(
     estimates: Vector, se: Vector, df: Vector, weights: Vector, tail: float, normal: float
 ) -> tuple[float, float]:
     """Return the limits with `tail` beyond each, given the `normal` quantile as a start."""
-    centre = width = heaviness = 0.0
+    centre = width = 0.0
     narrowest, reference = math.inf, math.nan
     for m in range(weights.size):
         if weights[m] > NEGLIGIBLE_WEIGHT:
             reference = estimates[m] if math.isnan(reference) else reference
             centre += weights[m] * (estimates[m] - reference)
-            heaviness += weights[m] / df[m]
             narrowest = min(narrowest, se[m]) if se[m] > 0.0 else narrowest
     centre += reference
     for m in range(weights.size):
@@ -130,10 +161,10 @@ def mata_limits(
             width += weights[m] * (se[m] + 0.4 * abs(estimates[m] - centre))
     if not width > 1e-305:
         return centre + 0.0 * width, centre + 0.0 * width
-    reach = width * normal * (1.0 + 0.25 * (1.0 + normal * normal) * heaviness)
     narrowest, mixture = min(narrowest, width), (estimates, se, df, weights)
-    lower = (reach - centre, -math.inf, math.inf, math.inf, width, False)
-    upper = (reach + centre, -math.inf, math.inf, math.inf, width, False)
+    middle, half = _guess(centre, width, normal, mixture)
+    lower = (half - middle, -math.inf, math.inf, math.inf, width, False)
+    upper = (half + middle, -math.inf, math.inf, math.inf, width, False)
     for _ in range(5000):
         sums = _both_tails(lower[0], upper[0], width, mixture)
         lower = _advance(lower, 0, sums, tail, width, narrowest, mixture)

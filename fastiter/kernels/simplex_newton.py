@@ -85,8 +85,7 @@ def finish(problem: Problem, size: int, weights: VectorOut, work: SimplexWorkspa
         length, gain = 1.0, 0.0
         for i in range(n):
             gain += step[i]
-            if weights[free[i]] + length * step[i] < 0.0:
-                length = -weights[free[i]] / step[i]
+            length = min(length, weights[free[i]] / max(0.0, -step[i]))
         if not abs(gain) < math.inf:
             return
         emptied = length * gain > weights[base]

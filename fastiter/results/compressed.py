@@ -1,14 +1,16 @@
 """Fits that keep their compression."""
 
+from dataclasses import dataclass
+
 from ..data.compressed import Compressed
 from ..inference.contrasts import Basis
 from ..kernels.arrays import Floats
 from ..kernels.layout import COUNT, EPS, NOISE, OFFSET, ORIGIN
-from ..support.records import cached, record
+from ..support.lazy import cached
 from .fit import Fit
 
 
-@record
+@dataclass(eq=False, repr=False)
 class CompressedFit(Fit):
     """A fit that works from a compression."""
 

@@ -1,5 +1,6 @@
 """What every fit has."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,13 +10,15 @@ from ..data.new_rows import read_new_rows
 from ..data.schema import Schema
 from ..kernels.arrays import Bools, Floats
 from ..support import options
-from ..support.records import cached, record
+from ..support.lazy import cached
 from ..support.tables import Table, format_cell
 
 
-@record
+@dataclass(eq=False, repr=False)
 class Fit:
     """An immutable fit. In a batch, each attribute gains a leading axis of replications."""
+
+    # Fields are private, and all that is public is a property: `frozen` would slow small fits.
 
     _title: ClassVar[str]
     # The attributes that describe the fit: those with one value, and those with one a replication.

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..inference.exact import Smoothers, full_limits, guided
 from ..inference.interval import Interval
 from ..kernels.arrays import Floats
 from ..support import options
-from ..support.records import cached, record
+from ..support.lazy import cached
 from ..support.tables import Table
 from .compressed import CompressedFit
 
@@ -25,7 +26,7 @@ from .compressed import CompressedFit
 Limits = Callable[[Contrasts, float], Floats]
 
 
-@record
+@dataclass(eq=False, repr=False)
 class InferentialFit(CompressedFit):
     """A fit that has intervals and p-values."""
 

@@ -1,5 +1,6 @@
 """What least squares, ridge and the iteration estimator share once fitted."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from ..kernels.coefficients import EDF, FIT_RSS
 from ..kernels.contrasts import filter_covariances
 from ..results.compressed import CompressedFit
 from ..results.fit import warn_of_failures
-from ..support.records import record
 from ..support.workers import in_blocks
 from .tuning import Tuned
 
@@ -31,7 +31,7 @@ class Filter(NamedTuple):
     outcome: Floats
 
 
-@record
+@dataclass(eq=False, repr=False)
 class FilterFit(CompressedFit):
     """A fit that filters the coordinates of z."""
 
@@ -69,7 +69,7 @@ class FilterFit(CompressedFit):
         return se, cov
 
 
-@record
+@dataclass(eq=False, repr=False)
 class EagerFit(FilterFit):
     """A filter fit whose filter gave its parameters."""
 

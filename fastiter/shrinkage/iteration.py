@@ -1,5 +1,6 @@
 """Trenkler's iteration estimator."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..kernels.coefficients import TUNING
 from ..results.fit import warn_of_failures
 from ..results.inferential import InferentialFit
 from ..support import options
-from ..support.records import cached, record
+from ..support.lazy import cached
 from .fit import FAILURES, Filter, FilterFit, filter_of
 from .iterates import average_iterates, iterate_smoothers
 from .matrix_free import MatrixFreeFit, fit_matrix_free, is_large_sparse
@@ -46,26 +47,28 @@ def _fit_spectrally(
     return tuned.params, _Spectral(family, tuned.scores, known)
 
 
-@record
+@dataclass(eq=False, repr=False)
 class IterationFit(FilterFit, InferentialFit):
-    """The result of `iterate`. Its intervals and p-values are the guided ones.
-
-    Attributes
-    ----------
-    rule : str or None
-        The rule that chose n, or None if n was given.
-    solver : str
-        The solver that computed the coefficients.
-    """
+    """The result of `iterate`. Its intervals and p-values are the guided ones."""
 
     _title = "Iteration estimator"
     _options = ("rule",)
     _tuned = ("n", "alpha")
 
-    rule: str | None
-    solver: str
+    _rule: str | None
+    _solver: str
     _request: Request
     _known: _Spectral | None  # None where the solver had no need of the spectrum
+
+    @property
+    def rule(self) -> str | None:
+        """The rule that chose n, or None if n was given."""
+        return self._rule
+
+    @property
+    def solver(self) -> str:
+        """The solver that computed the coefficients."""
+        return self._solver
 
     @property
     def n(self) -> Any:
@@ -180,7 +183,7 @@ def iterate(
             steps = spectral.family.steps
             m = np.where(np.isnan(params[:, 0]), np.nan, spectral.filter.outcome[:, TUNING])
         else:
-            steps = request.steps(equations.top, found.schema)
+            steps = request.steps(equations[0], found.schema)
             m = np.array([request.m])
         params = solve(solver, found, equations, steps, m, workers)
         if not spectral and found.schema.layout != "single":

@@ -1,6 +1,7 @@
 """The iteration estimator from products with the rows alone, for a large sparse X."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,7 +13,6 @@ from ..kernels.arrays import Floats
 from ..kernels.filters import GRID
 from ..results.fit import Fit, warn_of_failures
 from ..support import options
-from ..support.records import record
 from ..support.workers import run
 from .krylov import Run, fit_replication
 from .path import Path, present_iterations, present_path, read_iterations, scores_at
@@ -38,29 +38,32 @@ def _unavailable(what: str) -> ValueError:
     )
 
 
-@record
+@dataclass(eq=False, repr=False)
 class MatrixFreeFit(Fit):
     """The result of `iterate` from products with the rows alone.
 
     Its `edf` is NaN, as is `sigma2` unless given. Standard errors and intervals raise an error.
-
-    Attributes
-    ----------
-    rule : str or None
-        The rule that chose n, or None if n was given.
-    solver : str
-        The solver that computed the coefficients.
     """
 
     _title = "Iteration estimator"
     _options = ("rule",)
     _tuned = ("n", "alpha")
 
-    rule: str | None
-    solver: str
+    _rule: str | None
+    _solver: str
     _runs: list[Run]
     _given_n: int | None
     _given_sigma2: float | None
+
+    @property
+    def rule(self) -> str | None:
+        """The rule that chose n, or None if n was given."""
+        return self._rule
+
+    @property
+    def solver(self) -> str:
+        """The solver that computed the coefficients."""
+        return self._solver
 
     @property
     def n(self) -> Any:

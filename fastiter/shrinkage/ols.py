@@ -1,5 +1,6 @@
 """Ordinary least squares."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from ..kernels.layout import RSS
 from ..kernels.student import two_sided_pvalues
 from ..results.inferential import InferentialFit, Limits
 from ..support import options
-from ..support.records import record
 from ..support.workers import check_workers, in_blocks
 from .fit import EagerFit, filter_of
 from .refinement import refine
@@ -27,7 +27,7 @@ _SMALL = 2000
 _ILL = 1e3
 
 
-@record
+@dataclass(eq=False, repr=False)
 class OLSFit(EagerFit, InferentialFit):
     """The result of `ols`. Its intervals and p-values are Student's t."""
 

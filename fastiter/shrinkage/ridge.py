@@ -1,6 +1,7 @@
 """Ridge regression."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from ..kernels.arrays import Floats
 from ..kernels.coefficients import TUNING
 from ..kernels.filters import RIDGE_STEP
 from ..support import options
-from ..support.records import record
 from ..support.workers import check_workers
 from .fit import EagerFit, filter_of
 from .spectrum import spectrum_of
@@ -20,23 +20,22 @@ from .tuning import MINIMISING, Family, fit_at, resolve, tune
 _STEPS = np.array([RIDGE_STEP])
 
 
-@record
+@dataclass(eq=False, repr=False)
 class RidgeFit(EagerFit):
-    """The result of `ridge`.
-
-    Attributes
-    ----------
-    rule : str or None
-        The rule that chose the penalty, or None if it was given.
-    """
+    """The result of `ridge`."""
 
     _title = "Ridge regression"
     _options = ("rule",)
     _tuned = ("penalty",)
 
-    rule: str | None
+    _rule: str | None
     _top: Floats
     _given_penalty: float | None
+
+    @property
+    def rule(self) -> str | None:
+        """The rule that chose the penalty, or None if it was given."""
+        return self._rule
 
     @property
     def penalty(self) -> Any:

@@ -1,7 +1,5 @@
 """The iteration estimator by Richardson's recursion and by doubling, which need no eigenvectors."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..data.compressed import Compressed
@@ -16,26 +14,20 @@ RICHARDSON_LIMIT = 1e13
 _ROUND = 5e7
 
 
-class NormalEquations(NamedTuple):
-    """λ₁, and the rest in units in which it is 1; see `form_normal_equations`."""
-
-    top: Floats
-    widths: Floats
-    gram: Floats
-    moments: Floats
+# λ₁; then the widths, Gram matrices and moments in units in which it is 1.
+NormalEquations = tuple[Floats, Floats, Floats, Floats]
 
 
 def normal_equations(data: Compressed, scale: bool, workers: int) -> NormalEquations:
     """Form the normal equations of the working columns."""
     designs, h, p = data.loadings.shape
-    formed = NormalEquations(
-        np.empty(designs), np.empty((designs, p)), np.empty((designs, h, h)), np.empty(data.z.shape)
-    )
+    top, widths = np.empty(designs), np.empty((designs, p))
+    gram, moments = np.empty((designs, h, h)), np.empty(data.z.shape)
     in_blocks(
         form_normal_equations, designs, 1000 + 20 * h * p, workers,
-        data.factor, data.z, data.columns, data.facts, scale, *formed,
+        data.factor, data.z, data.columns, data.facts, scale, top, widths, gram, moments,
     )  # fmt: skip
-    return formed
+    return top, widths, gram, moments
 
 
 def check_richardson_steps(m: float) -> None:

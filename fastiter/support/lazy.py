@@ -1,23 +1,9 @@
-"""Immutable result objects that are quick to make."""
+"""Lazy attributes of result objects."""
 
-import dataclasses
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar, dataclass_transform, overload
+from typing import Any, Generic, Self, TypeVar, overload
 
-Class = TypeVar("Class", bound=type)
 Value = TypeVar("Value")
-
-
-def _fill(self: Any, *values: object, **named: object) -> None:
-    self.__dict__.update(zip(self.__match_args__, values), **named)  # noqa: B905
-
-
-@dataclass_transform(frozen_default=True, eq_default=False)
-def record(cls: Class) -> Class:
-    """Make a frozen dataclass. The usual constructor would take 5% of a small fit's time."""
-    made: Any = dataclasses.dataclass(frozen=True, eq=False, repr=False, init=False)(cls)
-    made.__init__ = _fill
-    return cls
 
 
 class cached(Generic[Value]):
@@ -33,7 +19,8 @@ class cached(Generic[Value]):
     def __get__(self, instance: object, owner: type | None = None) -> Self | Value:
         if instance is None:
             return self
-        value = instance.__dict__[self._name] = self._compute(instance)
+        value = self._compute(instance)
+        object.__setattr__(instance, self._name, value)  # the instance may be frozen
         return value
 
 
