@@ -71,12 +71,14 @@ class Compressed:
         """The coefficients that make the basis from the unit columns, (D, h, p)."""
         return directions_of(self.rotation, self.loadings)
 
-    @cached
+    @property
     def factor(self) -> Floats:
         """The unit columns in the basis, (D, h, p)."""
-        if self.singular is None:
-            assert self.triangle is not None
-            return self.triangle
+        return self._wide_factor if self.triangle is None else self.triangle
+
+    @cached
+    def _wide_factor(self) -> Floats:
+        assert self.singular is not None
         return self.inverse * self.singular[:, :, None] ** 2
 
     @property

@@ -139,20 +139,22 @@ def read_rows(
     X: Any, y: Any, data: Any, intercept: object, sample_weight: Any, missing: object
 ) -> Rows:
     """Check the data arguments of a fit. Values that are not finite are found while compressing."""
-    intercept = options.flag("intercept", intercept)
-    drop = options.choice("missing", missing, ("raise", "drop")) == "drop"
     if (
         type(X) is type(y) is np.ndarray
         and X.dtype is y.dtype is FLOAT
-        and X.ndim == 2
-        and X.shape[:1] == y.shape
+        and (X.ndim, y.ndim) == (2, 1)
+        and len(X) == len(y)
         and X.size
         and sample_weight is data is None
-        and not drop
+        and type(intercept) is bool
+        and type(missing) is str
+        and missing == "raise"
     ):  # the case that simulations repeat
         schema = plain_schema(X.shape[1], intercept, "single")
         return Rows(X[None], y[None, :, None], UNWEIGHTED, schema)
 
+    intercept = options.flag("intercept", intercept)
+    drop = options.choice("missing", missing, ("raise", "drop")) == "drop"
     if isinstance(X, str):
         if y is not None and data is not None:
             raise TypeError("a formula takes its frame either as the second argument or as data=")

@@ -17,45 +17,48 @@ NOT_CONVERGED_MESSAGE = "the weights did not converge to their optimality condit
 _NO_SCALES = np.empty(0)
 
 
-def _per_candidate(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
+def _read_residuals(residuals: Any) -> Floats:
+    E = as_floats(residuals, "residuals")
+    if E.ndim < 2 or not E.size:
+        raise ValueError(f"residuals must have shape (..., rows, candidates), not {E.shape}")
+    return E
+
+
+def _per_candidate(values: Any, name: str, E: Floats) -> Floats:
+    """Return one value for each candidate, or for each candidate of each problem in turn."""
     array = as_floats(values, name)
-    if array.shape == shape[-1:]:
+    if array.ndim == 1 and array.size == E.shape[-1]:
         return array
-    wanted = shape[:-2] + shape[-1:]
+    wanted = E.shape[:-2] + E.shape[-1:]
     try:
         return np.broadcast_to(array, wanted).reshape(-1)
     except ValueError:
         raise ValueError(
-            f"{name} has shape {array.shape}, but residuals of shape {shape} need one value for "
+            f"{name} has shape {array.shape}, but residuals of shape {E.shape} need one value for "
             f"each candidate, shape {wanted}"
         ) from None
 
 
-def _solve(residuals: Any, penalties: dict[str, Any], scales: Floats, a: float, b: float) -> Floats:
-    """Solve with a · the first penalty as the linear one, and b · the last as the quadratic."""
-    E = as_floats(residuals, "residuals")
-    shape: tuple[int, ...] = E.shape
-    if len(shape) < 2 or not E.size:
-        raise ValueError(f"residuals must have shape (..., rows, candidates), not {shape}")
-    vectors = []
-    for name in penalties:
-        vectors.append(_per_candidate(penalties[name], name, shape))
-    if len(shape) == 2:
-        weights: Floats = np.empty(shape[1])
-        status = weigh_columns(0, 1, E[None], vectors[0], vectors[-1], scales, a, b, weights)
-    else:
-        weights = np.empty(shape[:-2] + shape[-1:])
-        problems = E.reshape(-1, *shape[-2:])
-        cost = 500 + 4 * problems[0].size
-        inputs = (problems, vectors[0], vectors[-1], scales, a, b)
-        status = in_blocks(weigh_columns, len(problems), cost, -1, *inputs, weights.ravel())
-    if status == NOT_FINITE:
-        for name, values in {"residuals": E, **penalties}.items():
-            as_finite(values, name)
-        raise ValueError(f"{name} must be 0 or more, and {' and '.join(penalties)} below 1e305")
-    if status:
-        raise RuntimeError(NOT_CONVERGED_MESSAGE)
-    return weights
+def _solve(
+    E: Floats, linear: Floats, diagonal: Floats, scales: Floats, a: float, b: float
+) -> tuple[Floats, int]:
+    """Return the weights and the status of `weigh_columns`."""
+    if E.ndim == 2:
+        weights: Floats = np.empty(linear.size)
+        return weights, weigh_columns(0, 1, E[None], linear, diagonal, scales, a, b, weights)
+    weights = np.empty(E.shape[:-2] + E.shape[-1:])
+    problems = E.reshape(-1, *E.shape[-2:])
+    inputs = problems, linear, diagonal, scales, a, b, weights.ravel()
+    return weights, in_blocks(weigh_columns, len(problems), 500 + 4 * problems[0].size, -1, *inputs)
+
+
+def _failure(status: int, E: Floats, **penalties: Any) -> Exception:
+    """Say why there are no weights; the last of the `penalties` is the quadratic one."""
+    if status != NOT_FINITE:
+        return RuntimeError(NOT_CONVERGED_MESSAGE)
+    for name, values in {"residuals": E, **penalties}.items():
+        as_finite(values, name)
+    return ValueError(f"{name} must be 0 or more, and {' and '.join(penalties)} below 1e305")
 
 
 def simplex_weights(residuals: Any, linear: Any, diagonal: Any = 0) -> Floats:
@@ -76,7 +79,12 @@ def simplex_weights(residuals: Any, linear: Any, diagonal: Any = 0) -> Floats:
     -------
     ndarray of shape (..., M)
     """
-    return _solve(residuals, {"linear": linear, "diagonal": diagonal}, _NO_SCALES, 1.0, 1.0)
+    E = _read_residuals(residuals)
+    penalties = _per_candidate(linear, "linear", E), _per_candidate(diagonal, "diagonal", E)
+    weights, status = _solve(E, *penalties, _NO_SCALES, 1.0, 1.0)
+    if status:
+        raise _failure(status, E, linear=linear, diagonal=diagonal)
+    return weights
 
 
 def mmae_weights(residuals: Any, k: Any, sigma2: Any, *, l2_ratio: float = 0.1) -> Floats:
@@ -97,17 +105,21 @@ def mmae_weights(residuals: Any, k: Any, sigma2: Any, *, l2_ratio: float = 0.1) 
     -------
     ndarray of shape (..., M)
     """
-    ratio = options.share("l2_ratio", l2_ratio)
+    ratio, E = options.share("l2_ratio", l2_ratio), _read_residuals(residuals)
     if isinstance(sigma2, float) or not np.iterable(sigma2):
         variance = options.positive("sigma2", sigma2, or_zero=True)
         scales = _NO_SCALES
     else:
         variance, scales = 1.0, as_finite(sigma2, "sigma2")
-        batch = np.shape(residuals)[:-2]
+        batch = E.shape[:-2]
         if scales.shape != batch or (scales < 0).any():
             raise ValueError(f"sigma2 must be a number or have shape {batch}, and be 0 or more")
         scales = scales.ravel()
-    return _solve(residuals, {"k": k}, scales, (1 - ratio) * variance, ratio * variance)
+    sizes = _per_candidate(k, "k", E)
+    weights, status = _solve(E, sizes, sizes, scales, (1.0 - ratio) * variance, ratio * variance)
+    if status:
+        raise _failure(status, E, k=k)
+    return weights
 
 
 def ic_weights(values: Any) -> Floats:

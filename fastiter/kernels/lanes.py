@@ -15,7 +15,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.core.typing import templates
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 WIDTH, HALF = 8, 4
 # Whether one register holds them all. Our matrix products beat BLAS only then.
@@ -159,21 +159,20 @@ def load_first(builder: Any, array: Any, position: Any, count: Any) -> Any:
     return _call(builder, "llvm.masked.load.v8f64.p0", _FLOATS, *arguments)
 
 
+def _addresses_down(builder: Any, matrix: Any, row: Any, column: Any, kind: Any) -> list[Any]:
+    down, across = cgutils.unpack_tuple(builder, matrix[1].strides)
+    offset = builder.add(builder.mul(row, down), builder.mul(column, across))
+    start = builder.gep(builder.bitcast(matrix[1].data, cgutils.voidptr_t), [offset])
+    addresses = [builder.gep(start, [builder.mul(down, _INTEGER(i))]) for i in range(WIDTH)]
+    return [builder.bitcast(address, kind.as_pointer()) for address in addresses]
+
+
 @_operation(_lanes, "aii")
 def load_down(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Read WIDTH entries down a column of a matrix in any layout."""
-    fields, lanes = matrix[1], _FLOATS(None)
-    down, across = cgutils.unpack_tuple(builder, fields.strides)
-    offset = builder.add(builder.mul(row, down), builder.mul(column, across))
-    start = builder.gep(
-        builder.bitcast(fields.data, cgutils.voidptr_t), [offset], source_etype=cgutils.int8_t
-    )
-    for lane in range(WIDTH):
-        address = builder.gep(
-            start, [builder.mul(down, _INTEGER(lane))], source_etype=cgutils.int8_t
-        )
-        value = builder.load(builder.bitcast(address, ir.DoubleType().as_pointer()), align=1)
-        lanes = builder.insert_element(lanes, value, cgutils.int32_t(lane))
+    lanes = _FLOATS(None)
+    for lane, address in enumerate(_addresses_down(builder, matrix, row, column, ir.DoubleType())):
+        lanes = builder.insert_element(lanes, builder.load(address, align=1), cgutils.int32_t(lane))
     return lanes
 
 
@@ -197,6 +196,26 @@ def store_first(builder: Any, array: Any, position: Any, count: Any, values: Any
     mask, last = _first_lanes(builder, count)
     arguments = values, _address(builder, array, position, last), cgutils.int32_t(8), mask
     _call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), *arguments)
+
+
+@intrinsic
+def allocate(typing_context: Any, rows: Any, width: Any) -> Any:
+    """Allocate a matrix that starts on a boundary of whole lanes."""
+    kind = types.Array(types.float64, 2, "C")
+
+    def build(context: Any, builder: Any, signature: Any, shape: Any) -> Any:
+        strides = builder.mul(shape[1], _INTEGER(8)), _INTEGER(8)
+        owner = context.nrt.meminfo_alloc_aligned(
+            builder, builder.mul(shape[0], strides[0]), 8 * WIDTH
+        )
+        matrix = context.make_array(kind)(context, builder)
+        data = builder.bitcast(context.nrt.meminfo_data(builder, owner), matrix.data.type)
+        context.populate_array(
+            matrix, data=data, shape=list(shape), strides=strides, itemsize=8, meminfo=owner
+        )
+        return matrix._getvalue()
+
+    return kind(types.int64, types.int64), build
 
 
 @_operation(_lanes, "l")
@@ -254,6 +273,24 @@ def add_totals(builder: Any, array: Any, position: Any, *four: Any) -> None:
     address = _address(builder, array, position, _INTEGER(HALF - 1))
     address = builder.bitcast(address, sums.type.as_pointer())
     builder.store(builder.fadd(builder.load(address, align=8), sums), address, align=8)
+
+
+@_operation(types.none, "aiiaii")
+def copy_tile(
+    builder: Any, matrix: Any, row: Any, column: Any, out: Any, position: Any, width: Any
+) -> None:
+    """Transpose a square of side WIDTH, from contiguous rows into rows `width` apart."""
+    addresses = _addresses_down(builder, matrix, row, column, _FLOATS)
+    tile = [builder.load(address, align=1) for address in addresses]
+    for bit in (1, 2, 4):  # swap this bit of the lane's number with that of the row's
+        low = [lane - bit + WIDTH if lane & bit else lane for lane in range(WIDTH)]
+        orders = low, [lane + bit for lane in low]
+        tile = [
+            _shuffle(builder, tile[i & ~bit], tile[i | bit], orders[bool(i & bit)])
+            for i in range(WIDTH)
+        ]
+    for i, values in enumerate(tile):
+        store(builder, out, builder.add(position, builder.mul(width, _INTEGER(i))), values)
 
 
 @_operation(types.boolean, "m")

@@ -103,13 +103,13 @@ def weigh_columns(
     rows, count = residuals.shape[1], residuals.shape[2]
     most = min(rows // 32, 2 if count <= 256 else 4) * WIDTH  # dimensions worth shortening to
     most = min(most, padded(count))
-    vectors, penalties = aligned_empty(count + most + 2, rows), np.empty((2, count))
+    vectors, penalties = aligned_empty(count + most + 1, rows), np.empty((2, count))
     vectors, basis, short = vectors[:count], vectors[count:], aligned_empty(count, most)
     own_linear, own_diagonal = penalties[0], penalties[1]
     for r in range(first, last):
         scale = scales[r] if scales.size else 1.0
-        linear_start = r * count % linear.size
-        diagonal_start = r * count % diagonal.size
+        linear_start = r * count if linear.size > count else 0
+        diagonal_start = r * count if diagonal.size > count else 0
         for m in range(count):
             own_linear[m], own_diagonal[m] = linear[linear_start + m], diagonal[diagonal_start + m]
             if not (abs(own_linear[m]) < 1e305 and 0.0 <= own_diagonal[m] < 1e305):

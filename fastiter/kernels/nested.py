@@ -1,7 +1,7 @@
-"""Nested candidates, which need no walk: a triangular factor's first k axes span its first k columns.
+"""Nested candidates, which need no walk: the first k axes of a triangle span its first k columns.
 
-`heights` holds the candidates' numbers of columns, in rising order. The other arguments are those
-of `project_candidates` and `estimate_candidates`. Each kernel returns False, unfinished, at a design
+`heights` holds the candidates' numbers of columns. The other arguments are those of
+`project_candidates` and `estimate_candidates`. Each kernel returns False, unfinished, at a design
 that has a constant column or is ill-conditioned.
 """
 

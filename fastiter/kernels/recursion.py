@@ -93,7 +93,7 @@ def form_normal_equations(
     `top` receives λ₁; the columns, and their lengths in `widths`, are divided by its root.
     """
     h, p = factor.shape[1], factor.shape[2]
-    working, work = np.empty((h, p)), np.empty(h * h + 40 * h)
+    working, squares, work = np.empty((h, p)), np.empty((2, h, h)), np.empty(40 * h)
     for d in range(first, last):
         widest, _ = working_factor(factor[d], columns[d], facts[d], scale, widths[d], working)
         if h < p:
@@ -101,7 +101,7 @@ def form_normal_equations(
         else:
             multiply_columns(working, working, gram[d])
             multiply(z[d], working, moments[d])
-        largest = largest_eigenvalue(gram[d], work)
+        largest = largest_eigenvalue(gram[d], squares, work)
         top[d], unit = widest * widest * largest, 1.0 / math.sqrt(largest) if widest else 0.0
         set_multiple(unit, widths[d], widths[d])
         for i in range(h):

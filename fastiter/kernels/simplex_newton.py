@@ -49,11 +49,11 @@ def _solve(known: int, n: int, damping: float, hessian: MatrixOut, newton: Matri
                 max(row[i] - _short_dot(row, scaled, i), 0.0) + damping * row[i] + 1e-150
             )
         step[i] = -(slope[i] + _short_dot(row, step, i))
-    for i in range(n):
-        step[i] *= inverse[i]
-    for i in range(n - 1, 0, -1):
-        for j in range(i):
-            step[j] -= hessian[i, j] * step[i]
+    for i in range(n - 1, -1, -1):
+        value = step[i] * inverse[i]
+        for j in range(n - 1, i, -1):
+            value -= hessian[j, i] * step[j]
+        step[i] = value
 
 
 @inline_routine

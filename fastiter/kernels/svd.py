@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Matrix, MatrixOut, VectorOut
-from .compiler import counting_routine, routine
+from .arrays import CubeOut, Matrix, MatrixOut, VectorOut
+from .compiler import counting_routine, inline_routine, routine
 from .compression import GRAM_LIMIT
+from .lanes import WIDTH
 from .lapack import GENERAL, SLIM, UPPER, VECTORS, dgesdd, dgesvj, dsterf, dsyevd, dsytrd
-from .vectors import fill, set_multiple, transpose
+from .products import multiply
+from .vectors import dot, fill, set_multiple, transpose
 
 
 class Svd(NamedTuple):
@@ -93,12 +95,37 @@ def drop_directions(rank: int, directions: MatrixOut, svd: Svd) -> None:
         fill(directions[i], 0.0)
 
 
+@inline_routine
+def _largest_by_squaring(gram: Matrix, power: MatrixOut, square: MatrixOut) -> float:
+    """Square the matrix until only λ₁'s direction is left, or until rounding cannot tell."""
+    source, trace = gram, 0.0
+    for i in range(len(gram)):
+        trace += gram[i, i]
+    if not trace > 0.0:
+        return trace
+    for _ in range(60):
+        multiply(source, source, square)
+        before, trace = trace, 0.0
+        for i in range(len(gram)):
+            trace += square[i, i]
+        for i in range(len(gram)):
+            set_multiple(1.0 / trace, square[i], power[i])
+        if trace > before * before * (1.0 - 1e-9):
+            break
+        source, trace = power, 1.0
+    largest = 0.0
+    for i in range(len(gram)):
+        largest += dot(power[i], gram[i])
+    return largest
+
+
 @routine
-def largest_eigenvalue(gram: Matrix, work: VectorOut) -> float:
-    """Return λ₁ of a symmetric matrix of side h; `work` holds h² + 40h numbers."""
+def largest_eigenvalue(gram: Matrix, squares: CubeOut, work: VectorOut) -> float:
+    """Return λ₁ of a Gram matrix of side h; `squares` is (2, h, h), and `work` holds 40h."""
     h = len(gram)
+    if h <= WIDTH:  # LAPACK's calls would cost more than the arithmetic
+        return _largest_by_squaring(gram, squares[0], squares[1])
     for i in range(h):
-        set_multiple(1.0, gram[i], work[i * h :])
-    values, rest = work[h * h : h * h + h], work[h * h + h :]
-    dsytrd(UPPER, h, work, h, values, rest, rest[h:], rest[2 * h :], rest.size - 2 * h)
-    return float(values[h - 1]) if dsterf(h, values, rest) == 0 else math.nan
+        set_multiple(1.0, gram[i], squares[0, i])
+    dsytrd(UPPER, h, squares, h, work, work[h:], work[2 * h :], work[3 * h :], work.size - 3 * h)
+    return float(work[h - 1]) if dsterf(h, work, work[h:]) == 0 else math.nan

@@ -1,10 +1,20 @@
 """Loops over one or two vectors, of any length. An output may be one of the inputs."""
 
-import numpy as np
-
 from .arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import counting_routine, inline_routine, routine
-from .lanes import WIDTH, load, load_down, load_first, prefetch, spread, store, store_first, total
+from .lanes import (
+    WIDTH,
+    allocate,
+    copy_tile,
+    load,
+    load_down,
+    load_first,
+    prefetch,
+    spread,
+    store,
+    store_first,
+    total,
+)
 
 
 @inline_routine
@@ -16,10 +26,8 @@ def padded(length: int) -> int:
 @counting_routine
 def aligned_empty(rows: int, length: int) -> MatrixOut:
     """Allocate rows of whole lanes that start on a cache line, so that no load straddles two."""
-    size = rows * padded(length)
-    memory = np.empty(size + WIDTH)
-    skip = -(np.int64(memory.ctypes.data) >> 3) & (WIDTH - 1)
-    return memory[skip : skip + size].reshape(rows, padded(length))
+    matrix: MatrixOut = allocate(rows, padded(length))
+    return matrix
 
 
 @inline_routine
@@ -122,9 +130,14 @@ def clear(out: MatrixOut) -> None:
 def transpose(a: AnyMatrix, out: MatrixOut) -> None:
     """Set out = a′, leaving any further columns of out as they are."""
     rows, width, whole = a.shape[0], out.shape[1], a.shape[0] & -WIDTH
+    tiled = a.shape[1] & -WIDTH if a.strides[1] == a.itemsize else 0
     for start in range(0, whole, 8 * WIDTH):  # a strip of a stays in the cache
-        for j in range(a.shape[1]):
-            for i in range(start, min(start + 8 * WIDTH, whole), WIDTH):
+        strip = range(start, min(start + 8 * WIDTH, whole), WIDTH)
+        for j in range(0, tiled, WIDTH):
+            for i in strip:
+                copy_tile(a, i, j, out, j * width + i, width)
+        for j in range(tiled, a.shape[1]):
+            for i in strip:
                 store(out, j * width + i, load_down(a, i, j))
     for i in range(whole, rows):
         for j in range(a.shape[1]):

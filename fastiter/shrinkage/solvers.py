@@ -48,9 +48,9 @@ def solve(
     workers: int,
 ) -> Floats:
     """Return the parameters after m steps, with one m for all replications or one for each."""
-    count = data.replications
-    _, h, p = data.loadings.shape
     _, widths, gram, moments = equations
+    designs, responses, h = moments.shape
+    count, p = designs * responses, data.schema.p
     params = np.empty((count, p + data.schema.intercept))
     if solver == "doubling":
         in_blocks(
@@ -60,10 +60,8 @@ def solve(
         return params
     most = m.item() if m.size == 1 else np.fmax.reduce(m, initial=1.0)
     check_richardson_steps(most)
-    state = np.zeros((count, h))
-    step_cost = 5 + h * h / 4
-    done = 0.0
-    budget = min(_ROUND // step_cost + 1, most)
+    state, step_cost = np.zeros((count, h)), 5 + h * h / 4
+    done, budget = 0.0, most if most * step_cost < _ROUND else _ROUND // step_cost + 1
     while not done or done < most:
         in_blocks(
             advance_recursions, count, budget * step_cost, workers,

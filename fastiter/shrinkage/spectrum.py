@@ -68,7 +68,7 @@ def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
     z = np.empty(data.z.shape)
     condition = in_blocks(
         diagonalise, designs, 2000 + 50 * h * p, workers,
-        data.triangle if tall else data.factor, data.z, data.basis, data.columns, data.facts, scale,
+        data.factor, data.z, data.basis, data.columns, data.facts, scale,
         top, ratios, widths, directions, z, _NO_OUTPUT if tall else basis,
     )  # fmt: skip
     if condition == math.inf:

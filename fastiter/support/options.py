@@ -33,7 +33,9 @@ def choice(name: str, value: object, allowed: Collection[str], otherwise: str = 
 
 def flag(name: str, value: object) -> bool:
     """Return True or False."""
-    if value is True or value is False or isinstance(value, np.bool_):
+    if type(value) is bool:
+        return value
+    if isinstance(value, np.bool_):
         return bool(value)
     raise refuse(name, value, "True or False")
 
@@ -49,7 +51,7 @@ def real(value: object) -> float:
 
 def positive(name: str, value: object, *, or_zero: bool = False) -> float:
     """Return a finite number above zero."""
-    number = real(value)
+    number = value if type(value) is float else real(value)
     if 0.0 < number < math.inf or (or_zero and number == 0.0):
         return number
     raise refuse(name, value, f"a finite number, {'0 or more' if or_zero else 'above 0'}")
@@ -57,7 +59,7 @@ def positive(name: str, value: object, *, or_zero: bool = False) -> float:
 
 def share(name: str, value: object) -> float:
     """Return a number in [0, 1]."""
-    number = real(value)
+    number = value if type(value) is float else real(value)
     if 0.0 <= number <= 1.0:
         return number
     raise refuse(name, value, "a number from 0 to 1")
