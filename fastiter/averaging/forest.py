@@ -76,7 +76,7 @@ class Forest:
     def spans(self, length: int | None = None) -> list[tuple[int, int]]:
         """Cut the replications into blocks, given the `length` of a candidate's residuals."""
         entries = self.count * length if length else self.entries
-        size = min(_CACHED_BYTES / (8 * entries), BLOCK_COST / (1000 + 5 * entries))
+        size = min(_CACHED_BYTES / (8 * entries), BLOCK_COST / (400 + 4 * entries))
         return spans(self.data.replications, size)
 
     def _project(

@@ -29,7 +29,7 @@ def published_limits(
     drawing = method.startswith("bootstrap")
     weighted = max(support.weights.size / data.replications, 1)
     h = data.z.shape[2]
-    cost = 500 + weighted * (5 * h + (1550 if drawing else 50))
+    cost = 200 + weighted * (2 * h + (1550 if drawing else 30))
     job = plan(
         data.replications, contrasts.leads.shape[1], cost, 16 * (weighted + 2 * h), forest.workers
     )

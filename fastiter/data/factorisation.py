@@ -34,7 +34,7 @@ def factorise(
     z = np.empty((designs, responses, h))
     columns = np.empty((designs, layout.COLUMN_ROWS, p + responses))
     facts = np.empty((designs, layout.FACTS))
-    cost = 700 + count * (p + responses) * (1 + h / 40)
+    cost = 350 + count * (p + responses) * (0.4 + h / 60)
     triangle = singular = None
     if count > p:
         triangle = np.empty((designs, p, p))

@@ -96,6 +96,7 @@ def run(task: Callable[[Item], Result], items: Sequence[Item], workers: int) -> 
     helpers = min(thread_count(workers), len(items)) - 1
     with serial_blas, ThreadPoolExecutor(max(helpers, 1)) as pool:
         started = [pool.submit(work) for _ in range(helpers)]
+        pool.shutdown(wait=False)  # so that a helper ends with its work, and needs no waking
         work()
         for future in started:
             future.result()
