@@ -35,13 +35,13 @@ def load_columns(
     whole, by_column = count & -WIDTH, data.strides[0] == data.itemsize
     # Either way the data are read in the order in which they lie in memory.
     for strip in range(0, whole, n if by_column else _STRIP):
-        ahead = (start + strip + _STRIP) * (data.strides[0] >> 3)
+        ahead = (start + strip + 3 * _STRIP) * (data.strides[0] >> 3)
         for j in range(data.shape[1]):
             origin, offset = columns[ORIGIN, first + j], columns[OFFSET, first + j]
             scale, column = columns[SCALE, first + j], data[:, j]
             for i in range(strip, whole if by_column else min(strip + _STRIP, whole), WIDTH):
                 values = load(column, start + i) if by_column else load_down(data, start + i, j)
-                prefetch(data, ahead)  # the next strip, which the hardware would not foresee
+                prefetch(data, ahead)  # a later strip, which the hardware would not foresee
                 ahead += WIDTH
                 store(out, j * n + i, ((values - origin) - offset) * load(roots, i) * scale)
     for j in range(data.shape[1] if whole < n else 0):

@@ -37,7 +37,7 @@ from .vectors import (
     dot,
     fill,
     padded,
-    prefetch_next,
+    prefetch_later,
     set_multiple,
     set_product,
     subtract_multiple,
@@ -163,8 +163,8 @@ def invert_averages(
         d, k = divmod(first + r, z.shape[1])
         if not is_well_conditioned(facts[d]):
             return False
-        prefetch_next(inverse[d])
-        prefetch_next(columns[d])
+        prefetch_later(inverse[d])
+        prefetch_later(columns[d])
         chosen, shares = candidates[starts[r] : starts[r + 1]], weights[starts[r] :]
         edf, squares = 0.0 if chosen.size else math.nan, spread(0.0)
         for i in range(0, h, WIDTH):

@@ -25,7 +25,7 @@ from .layout import (
     UNKNOWN,
 )
 from .survey import is_noise, settle_rank, settle_rss, survey
-from .vectors import aligned_empty, clear, combine_rows, dot, fill, prefetch_next, set_multiple
+from .vectors import aligned_empty, clear, combine_rows, dot, fill, prefetch_later, set_multiple
 
 # Cholesky is accepted while it magnifies rounding error by less than this.
 GRAM_LIMIT = 1e5
@@ -212,10 +212,10 @@ def compress_designs(
     worst = OK
     for d in range(first, last):
         root, level = roots[d % len(roots)], levels[d % len(levels)]
-        prefetch_next(factor[d])
-        prefetch_next(inverse[d])
-        prefetch_next(z[d])
-        prefetch_next(columns[d])
+        prefetch_later(factor[d])
+        prefetch_later(inverse[d])
+        prefetch_later(z[d])
+        prefetch_later(columns[d])
         status = compress_design(
             X[d], Y[d], root, intercept, level,
             factor[d], inverse[d], z[d], columns[d], facts[d], scratch,

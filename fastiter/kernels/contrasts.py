@@ -9,7 +9,7 @@ from .compiler import driver, strict_routine
 from .lapack import NO, TRANSPOSE, dgemm
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
 from .products import multiply, multiply_columns
-from .vectors import add_product, dot, fill, prefetch_next, set_multiple
+from .vectors import add_product, dot, fill, prefetch_later, set_multiple
 
 
 @strict_routine
@@ -52,8 +52,8 @@ def express_contrasts(
     n, h, p = unit.shape[1], directions.shape[1], directions.shape[2]
     each = len(base) // len(unit)
     for d in range(len(unit)):
-        prefetch_next(directions[d])
-        prefetch_next(columns[d])
+        prefetch_later(directions[d])
+        prefetch_later(columns[d])
         own, own_leads = contrasts[d % len(contrasts)], leads[d % len(leads)]
         for i in range(n):
             largest = _centre(

@@ -14,7 +14,7 @@ from .compiler import driver
 from .compression import is_well_conditioned
 from .lanes import WIDTH, from_lane, load_first, spread, store_first, total, where
 from .layout import COUNT, RANK
-from .vectors import prefetch_next
+from .vectors import prefetch_later
 from .walk import candidate_rss
 
 
@@ -75,7 +75,7 @@ def estimate_nested(
         d, k = divmod(first + r, responses)
         if not is_well_conditioned(facts[d]) or facts[d, RANK] < p:
             return False
-        prefetch_next(columns[d])
+        prefetch_later(columns[d])
         square = left[p] = estimate[0] = 0.0
         for i in range(p - 1, -1, -1):
             left[i] = square = square + z[d, k, i] * z[d, k, i]

@@ -79,7 +79,7 @@ def descend(problem: Problem, count: int, weights: VectorOut, work: SimplexWorks
             highest, donor = (least, m) if least > highest else (highest, donor)
         if highest <= lowest:
             return bool(highest > -math.inf)
-        if turn or weights[receiver] == 0.0:  # a warm start usually needs only the exact step
+        if turn:  # the exact step alone is often enough
             _exchange(problem, receiver, donor, weights, work)
         # The exact step takes in all the members that are keen on weight.
         bar, wide = highest - 0.25 * (highest - lowest), size >= room

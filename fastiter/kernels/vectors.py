@@ -113,9 +113,9 @@ def fill(out: VectorOut, value: float) -> None:
 
 
 @inline_routine
-def prefetch_next(matrix: Matrix) -> None:
-    """Start fetching the next replication's matrix, which lies after this one, if it is small."""
-    for i in range(matrix.size, 2 * matrix.size if matrix.size <= 512 else 0, WIDTH):
+def prefetch_later(matrix: Matrix) -> None:
+    """Start fetching the matrix of the replication four after this one, if it is small."""
+    for i in range(4 * matrix.size, 5 * matrix.size if matrix.size <= 512 else 0, WIDTH):
         prefetch(matrix, i)
 
 

@@ -25,7 +25,7 @@ from .lanes import WIDTH, from_lane, load, load_first, spread, store, total, whe
 from .layout import NOISE, NORM, RANK, RSS, TRIANGULAR
 from .subsets import LEVEL, PARENT, TERM
 from .survey import is_noise
-from .vectors import aligned_empty, clear, dot, fill, prefetch_next, set_multiple
+from .vectors import aligned_empty, clear, dot, fill, prefetch_later, set_multiple
 
 # tree; each term's first column; factor, columns and facts of one design
 Design = tuple[IndexMatrix, Indices, Matrix, Matrix, Vector]
@@ -83,8 +83,8 @@ def allocate_walk(depth: int, height: int, h: int, p: int) -> Walk:
 @inline_routine
 def restart(design: Design, walk: Walk) -> None:
     """Go to the empty model of a new design."""
-    prefetch_next(design[2])
-    prefetch_next(design[3])
+    prefetch_later(design[2])
+    prefetch_later(design[3])
     walk.state[_LEVEL], walk.state[_ALIGNED] = 0, 0
     walk.state[_SERIAL] += 1
     walk.stack[SERIAL, 0] = walk.state[_SERIAL]
