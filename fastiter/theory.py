@@ -4,6 +4,7 @@ Every function takes `iterate`'s `alpha`, `intercept` and `scale`, with the same
 it describes the same estimator. `beta` holds the true coefficients, without the intercept.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -172,7 +173,7 @@ def moments(
                 f"n {n.shape} and alpha {alphas.shape} must have shapes that broadcast"
             ) from None
     fitted, unfitted = np.empty((2, *n.shape, len(design.ratios)))
-    for value in np.unique(alphas):
+    for value in set(alphas.ravel().tolist()):
         alike = alphas == value
         step = design.step(value)
         fitted[alike], unfitted[alike] = design.shares(step, n[alike])
@@ -183,6 +184,12 @@ def moments(
     mse = variance + bias2
     deviations = math.sqrt(sigma2) * fitted
     return Moments(n[()], alphas[()], mean, variance, bias2, mse, deviations, design.loadings)
+
+
+@functools.cache
+def _fine_grid() -> Floats:
+    """Return whole numbers from 1 to the end of GRID, 2% apart."""
+    return np.unique(np.round(np.exp(np.arange(0, math.log(GRID[-1]), 0.02))))
 
 
 def optimal_n(
@@ -213,7 +220,7 @@ def optimal_n(
     step = design.step(alpha, "the optimal n")
     end = GRID[grid_length(step * design.ratios[-1], False) - 1]
     # The MSE can have a dip for each eigenvalue, so the first grid is fine; then zoom in.
-    n = np.unique(np.round(np.geomspace(1, end, 2 + int(50 * math.log(end))))) - 1
+    n = np.append(_fine_grid()[: _fine_grid().searchsorted(end)], end) - 1
     while True:
         fitted, unfitted = design.shares(step, n)
         mse = sigma2 * design.variance(fitted) + (design.bias(beta, unfitted) ** 2).sum(axis=1)
@@ -222,7 +229,7 @@ def optimal_n(
         high = n[min(best + 1, n.size - 1)]
         if high - low <= max(2.0, 1e-12 * high):
             return int(n[best])
-        n = np.unique(np.round(np.linspace(low, high, 33)))
+        n = np.append(np.arange(low, high, (high - low) // 32 + 1), high)
 
 
 def critical_n(

@@ -18,7 +18,7 @@ from ..support import options
 from ..support.workers import run
 from .forest import Forest
 from .parameters import Averages
-from .support import Projection, Support
+from .support import NO_FITS, Projection, Support
 
 INFORMATION = {"aic": AIC, "aicc": AICC, "bic": BIC}
 # These work on the rows, and allow the errors' variances to differ.
@@ -30,12 +30,17 @@ _WIDE_REMEDY = '. Use criterion="aicc" with subsets(max_terms=...), or use itera
 
 
 class Weighing(NamedTuple):
-    """Weights and how they came about. A single fit keeps its candidates' jma or hrcp `values`."""
+    """Weights and how they came about.
+
+    Except under mmae and mma, a single fit keeps its candidates' `values`, and their `fits` without
+    the residuals.
+    """
 
     support: Support
     criterion: str
     l2_ratio: float | None = None
     values: Floats | None = None
+    fits: Projection | None = None
 
 
 def check_criterion(criterion: object, l2_ratio: object) -> tuple[str, float]:
@@ -54,15 +59,6 @@ def likelihood_constant(forest: Forest) -> Floats:
         per_row = 2 * np.log(data.response(NORM)) + np.log(2 * math.pi / count) + 1
     constant: Floats = count * per_row - log_weight
     return constant[:, None]
-
-
-def information(forest: Forest, criterion: str, fits: Projection, first: int = 0) -> Floats:
-    """Return the criterion, less `likelihood_constant`, for fits from replication `first` on."""
-    values = np.empty(fits.rss.shape)
-    designs = forest.data.designs(first, first + len(fits.rss))
-    counts = forest.data.facts[designs, COUNT].copy()
-    information_values(INFORMATION[criterion], fits.rss, fits.priced, counts, values)
-    return values
 
 
 class _Scored(NamedTuple):
@@ -104,14 +100,18 @@ class _Mallows(_Criterion):
 
 
 class _Information(_Criterion):
+    """Its values leave out the `likelihood_constant`."""
+
     uses_residuals = False
 
     def __init__(self, forest: Forest, name: str) -> None:
         self._forest, self._name = forest, name
 
     def weigh(self, fits: Projection, first: int, last: int) -> _Scored:
-        values = information(self._forest, self._name, fits, first)
-        weights = np.empty(fits.rss.shape)
+        data = self._forest.data
+        counts = data.facts[data.designs(first, last), COUNT].copy()
+        values, weights = np.empty(fits.rss.shape), np.empty(fits.rss.shape)
+        information_values(INFORMATION[self._name], fits.rss, fits.priced, counts, values)
         akaike_weights(values, weights)
         return _Scored(weights, values)
 
@@ -234,7 +234,7 @@ def weigh(
     # Residuals that fit in the cache cost less than a second walk for the parameters would.
     residuals = criterion.uses_residuals or forest.is_small
 
-    def task(span: tuple[int, int]) -> tuple[Support, Floats | None]:
+    def task(span: tuple[int, int]) -> Weighing:
         if known is None:
             fits = forest.project(*span, residuals, some_exact or not mallows)
         else:
@@ -248,8 +248,12 @@ def weigh(
         support = Support.of(scored.weights)
         if averages:
             averages.fill(*span, support, fits)
-        return support, scored.values if single and name in ROW_CRITERIA else None
+        if mallows or not single:
+            return Weighing(support, name)
+        return Weighing(
+            support, name, None, scored.values, fits._replace(residuals=NO_FITS.residuals)
+        )
 
     parts = run(task, forest.spans(criterion.length), forest.workers)
-    support = Support.join([part[0] for part in parts])
-    return Weighing(support, name, ratio if name == "mmae" else None, parts[0][1])
+    support = Support.join([part.support for part in parts])
+    return Weighing(support, name, ratio if name == "mmae" else None, *parts[0][3:])

@@ -16,10 +16,11 @@ from ..results.inferential import InferentialFit, Limits
 from ..support import options
 from ..support.lazy import cached
 from ..support.tables import Table
-from .criteria import INFORMATION, Weighing, information, likelihood_constant
+from .criteria import Weighing
 from .forest import Forest
 from .moments import Conditional, Moments, moments_of
 from .published import MAX_DRAWS, PUBLISHED, published_limits
+from .ranking import leading_candidates
 
 if TYPE_CHECKING:
     from .candidate_set import Candidates
@@ -172,40 +173,9 @@ class AverageFit(InferentialFit):
             given weights the RSS.
         """
         count = min(options.whole("k", k, 1), self._forest.count)
-        support = self._weighing.support
-        totals = np.bincount(support.candidates, support.weights, self._forest.count)
-        weights = totals / max(int(self._succeeded.sum()), 1)
         single = self._schema.layout == "single"
-        values = self._values() if single else np.zeros(weights.size)
-        positive = np.count_nonzero(weights)
-        keys = -weights if positive >= count else np.where(weights > 0, -np.inf, values)
-        best = np.argpartition(keys, count - 1)[:count]
-        best = best[np.lexsort((best, values[best], -weights[best]))]
-        names = np.array(self.term_names, object)
-        empty = "(intercept only)" if self._schema.intercept else "(empty)"
-        columns: dict[str, Any] = {
-            "terms": [" + ".join(names[held]) or empty for held in self._forest.tree.models(best)]
-        }
-        if single:
-            with np.errstate(invalid="ignore"):
-                delta = np.where(values[best] == values.min(), 0.0, values[best] - values.min())
-            columns |= {"k": self.candidates.k[best], "value": values[best], "delta": delta}
-        return Table(columns | {"weight": weights[best]}, f"Leading candidates ({self.criterion})")
-
-    def _values(self) -> Floats:
-        """Return each candidate's own criterion value, infinite if it is barred."""
-        data, (_, rss, _, priced) = self._data, self.candidates._fitted
-        if self.criterion in INFORMATION:
-            values = information(self._forest, self.criterion, self.candidates._fitted)
-            exact = (rss == 0) & (values < np.inf)
-            with np.errstate(invalid="ignore"):
-                values = np.where(exact, -np.inf, values + likelihood_constant(self._forest))
-        else:
-            values = rss if self._weighing.values is None else self._weighing.values
-            if self.criterion in ("mmae", "mma"):
-                values = rss + 2 * data.unit_variance(self._given_sigma2) * priced
-            values = data.to_user_squares(values)
-        return np.where(np.isnan(values[0]), np.inf, values[0])
+        fits = (self._weighing.fits or self.candidates._fitted) if single else None
+        return leading_candidates(self._forest, self._weighing, fits, self._given_sigma2, count)
 
     def _method(self, method: str, draws: int, rng: Any) -> tuple[str, Limits]:
         method = options.choice("method", method, _METHODS)

@@ -92,9 +92,9 @@ class Forest:
         left = np.empty((*shape, with_residuals, h))
         sums = np.empty((*shape, with_rss))
         k = np.empty((2, shape[0], count))
-        walk = self.walk(tree.nodes, designs)
+        walk = *_, columns, facts = self.walk(tree.nodes, designs)
         rest = data.schema.intercept, first % data.z.shape[1], grouped, left, sums, k
-        if not (tree.kind == NESTED and project_nested(tree.heights, *walk[-2:], *rest)):
+        if not (tree.kind == NESTED and project_nested(tree.heights, columns, facts, *rest)):
             project_candidates(*walk, tree.kind, tree.fixed, *rest)
         outer = vectors.shape[:-1]
         left = left.reshape(*outer, with_residuals, h)

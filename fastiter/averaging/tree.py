@@ -29,7 +29,7 @@ class Tree:
     @cached
     def heights(self) -> Ints:
         """The number of columns in each candidate, if they are nested."""
-        return self.term_starts[self.table[self.nodes, LEVEL]]
+        return self.term_starts.take(self.table[self.nodes, LEVEL])
 
     @cached
     def unused(self) -> Bools | None:

@@ -140,7 +140,7 @@ class Compressed:
     @cached
     def deficient(self) -> Bools:
         """For each design, whether its columns that vary lack full rank."""
-        varying = np.count_nonzero(self.columns[:, NORM, : self.schema.p], axis=1)
+        varying = np.add.reduce(self.columns[:, NORM, : self.schema.p] > 0, axis=1)
         lacking: Bools = self.facts[:, RANK] < varying
         return lacking
 

@@ -91,6 +91,7 @@ class Tile:
     last: int
     unit: Floats  # (D, n, 1 + p), on the intercept's and the unit columns
     coordinates: Floats  # (D, n, 1 + h), on the basis
+    squares: Floats  # (D, n), the squared lengths of the coordinates
     base: Floats  # (replications, n)
     size: Floats  # (replications, n); NaN for a contrast of constant columns alone
 
@@ -112,9 +113,12 @@ class Tile:
         omega = self.basis.omega
         own = slice(self.first, self.last)
         offsets = (self.coordinates[:, :, 1:] @ self.z[:, :, None])[:, :, 0]
-        spread = self.coordinates if omega is None else self.coordinates @ omega[own]
-        form = np.einsum("...i,...i->...", spread, self.coordinates)
-        variances = form * data.variance[own, None] if omega is None else form
+        if omega is None:
+            spread, form = self.coordinates, self.squares
+            variances = form * data.variance[own, None]
+        else:
+            spread = self.coordinates @ omega[own]
+            variances = form = np.vecdot(spread, self.coordinates)
         designs = data.designs(self.first, self.last)
         if data.deficient[designs].any():
             variances = np.where(estimable(data, designs, self.unit), variances, np.nan)
@@ -156,16 +160,18 @@ def express(basis: Basis, contrasts: Contrasts, first: int, last: int, chosen: s
     """Put some contrasts in unit form for a span of replications."""
     data, (slopes, leads) = basis.data, contrasts
     designs = data.designs(first, last)
-    slopes = slopes[designs if len(slopes) > 1 else slice(None), chosen]
+    slopes = np.ascontiguousarray(slopes[designs if len(slopes) > 1 else slice(None), chosen])
     leads = np.ascontiguousarray(leads[designs if len(leads) > 1 else slice(None), chosen])
     directions, n = basis.directions[designs], leads.shape[1]
     count, h, p = directions.shape
     unit = np.empty((count, n, 1 + p))
     coordinates = np.empty((count, n, 1 + h))
+    squares = np.empty((count, n))
     base, size = np.empty((2, last - first, n))
+    outputs = unit, coordinates, squares, base, size
     inputs = slopes, leads, directions, data.columns[designs], data.facts[designs]
-    express_contrasts(*inputs, first % data.z.shape[1], unit, coordinates, base, size)
-    return Tile(basis, first, last, unit, coordinates, base, size)
+    express_contrasts(*inputs, first % data.z.shape[1], *outputs)
+    return Tile(basis, first, last, *outputs)
 
 
 class Plan(NamedTuple):

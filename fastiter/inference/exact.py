@@ -49,7 +49,7 @@ def full_limits(
         return t_limits(tile.base + size * offsets, se, data.df[own], level)
 
     h, p = basis.directions.shape[1:]
-    job = plan(data.replications, contrasts.leads.shape[1], 50 + p * (4 + h / 10), 24 * p, workers)
+    job = plan(data.replications, contrasts.leads.shape[1], 20 + p * (1 + h / 20), 24 * p, workers)
     return over_tiles(basis, contrasts, job, 2, task)
 
 
@@ -80,7 +80,7 @@ def guided(
         own = slice(tile.first, tile.last)
         count = tile.last - tile.first
         offsets, variances, spread, form = tile.full_model()
-        length = np.sqrt(form if basis.omega is None else (tile.coordinates**2).sum(axis=2))
+        length = np.sqrt(tile.squares)
         length[length == 0] = 1.0
         se = np.sqrt(np.abs(variances)) / length
         vectors = np.empty((count, 1 + se.shape[1], basis.z.shape[2]))

@@ -33,16 +33,20 @@ def load_columns(
     """Load rows from `start` on, shifted, weighted and scaled as in columns[:, first:]."""
     n, count = roots.size, min(roots.size, data.shape[0] - start)
     whole, by_column = count & -WIDTH, data.strides[0] == data.itemsize
+    stride = data.strides[0] >> 3
+    far_apart = stride > 8 * _STRIP
     # Either way the data are read in the order in which they lie in memory.
     for strip in range(0, whole, n if by_column else _STRIP):
-        ahead = (start + strip + 3 * _STRIP) * (data.strides[0] >> 3)
+        ahead = (start + strip + 3 * _STRIP) * stride
         for j in range(data.shape[1]):
             origin, offset = columns[ORIGIN, first + j], columns[OFFSET, first + j]
             scale, column = columns[SCALE, first + j], data[:, j]
+            if far_apart:  # fetch further along these rows, instead of later rows
+                ahead = (start + strip + (j & (WIDTH - 1))) * stride + j + 4 * WIDTH
             for i in range(strip, whole if by_column else min(strip + _STRIP, whole), WIDTH):
                 values = load(column, start + i) if by_column else load_down(data, start + i, j)
-                prefetch(data, ahead)  # a later strip, which the hardware would not foresee
-                ahead += WIDTH
+                prefetch(data, ahead)  # the hardware would not foresee it
+                ahead += WIDTH * stride if far_apart else WIDTH
                 store(out, j * n + i, ((values - origin) - offset) * load(roots, i) * scale)
     for j in range(data.shape[1] if whole < n else 0):
         for i in range(whole, n, WIDTH):

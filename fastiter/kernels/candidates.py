@@ -28,10 +28,10 @@ from .compression import is_well_conditioned
 from .lanes import WIDTH, anywhere, load, load_first, spread, store, store_first, total
 from .layout import COUNT, NORM
 from .leverage import allocate_rows, leverage_tolerance, load_basis
+from .memory import aligned_empty, empty
 from .subsets import LEVEL, PARENT, TERM
 from .vectors import (
     add_multiple,
-    aligned_empty,
     clear,
     combine_rows,
     dot,
@@ -85,7 +85,7 @@ def project_candidates(
     h, p, n = factor.shape[1], factor.shape[2], vectors.shape[1]
     walk = allocate_walk(shape[0], shape[1], h, p)
     room = len(walk.basis)
-    rests, squares, amounts = aligned_empty(n * room, h), np.empty((n, room)), np.empty(h)
+    rests, squares, amounts = aligned_empty(n * room, h), empty(n, room), np.empty(h)
     for d in range(len(factor)):
         design = (tree, term_starts, factor[d], columns[d], facts[d])
         restart(design, walk)
@@ -286,7 +286,7 @@ def jackknife_residuals(
     squares = np.empty(room)
     amounts = np.empty(h)
     values = np.empty(n)
-    errors, slack = np.empty((room, n)), np.empty((room, n))
+    errors, slack = empty(room, n), empty(room, n)
     for r in range(len(residuals)):
         d, k = divmod(first + r, z.shape[1])
         design = (tree, term_starts, factor[d], columns[d], facts[d])

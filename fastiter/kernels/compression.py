@@ -24,8 +24,9 @@ from .layout import (
     TRIANGULAR,
     UNKNOWN,
 )
+from .memory import aligned_empty, empty
 from .survey import is_noise, settle_rank, settle_rss, survey
-from .vectors import aligned_empty, clear, combine_rows, dot, fill, prefetch_later, set_multiple
+from .vectors import clear, combine_rows, dot, fill, prefetch_later, set_multiple
 
 # Cholesky is accepted while it magnifies rounding error by less than this.
 GRAM_LIMIT = 1e5
@@ -50,7 +51,7 @@ def allocate_scratch(rows: int, p: int, responses: int) -> Scratch:
     block = aligned_empty(height, block_length(rows))
     clear(block[1 + p + responses :])
     table = aligned_empty(p if p <= SMALL else 0, 2 * p + responses)
-    cross, reflectors = np.empty((height, width)), np.empty(2 * _PANEL * height)
+    cross, reflectors = empty(height, width), np.empty(2 * _PANEL * height)
     return Scratch(block, cross, np.empty(p + responses), np.empty(p), reflectors, table)
 
 

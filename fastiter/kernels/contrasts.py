@@ -4,25 +4,30 @@ import math
 
 import numpy as np
 
-from .arrays import AnyCube, AnyVector, Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import driver, strict_routine
+from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
+from .compiler import driver, inline_routine
+from .lanes import WIDTH, absolute, load_first, spread, store_first, total
 from .lapack import NO, TRANSPOSE, dgemm
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
+from .memory import empty
 from .products import multiply, multiply_columns
 from .vectors import add_product, dot, fill, prefetch_later, set_multiple
 
 
-@strict_routine
+@inline_routine
 def _centre(
-    lead: float, contrast: AnyVector, columns: Matrix, root_weight: float, unit: VectorOut
+    lead: float, contrast: Vector, columns: Matrix, root_weight: float, unit: VectorOut
 ) -> float:
     """Express a contrast in the unit columns, intercept first; return the unit that it is in."""
     unit[0] = lead / root_weight
-    size = abs(unit[0])
-    for j in range(contrast.size):
-        centred = (contrast[j] - lead * columns[ORIGIN, j]) - lead * columns[OFFSET, j]
-        unit[1 + j] = value = centred * columns[SCALE, j]
-        size = abs(value) if abs(value) > size else size
+    p, sizes = contrast.size, spread(abs(unit[0]))
+    for j in range(0, p, WIDTH):
+        values = load_first(contrast, j, p - j) - lead * load_first(columns[ORIGIN], j, p - j)
+        values -= lead * load_first(columns[OFFSET], j, p - j)
+        values *= load_first(columns[SCALE], j, p - j)
+        store_first(unit, 1 + j, p - j, values)
+        sizes += absolute(values)
+    size = total(sizes)
     if 1e-30 < size < 1e30:
         return 1.0
     for j in range(unit.size if size else 0):
@@ -32,7 +37,7 @@ def _centre(
 
 @driver
 def express_contrasts(
-    contrasts: AnyCube,
+    contrasts: Cube,
     leads: Matrix,
     directions: Cube,
     columns: Cube,
@@ -40,25 +45,25 @@ def express_contrasts(
     response: int,
     unit: CubeOut,
     coordinates: CubeOut,
+    squares: MatrixOut,
     base: MatrixOut,
     size: MatrixOut,
 ) -> None:
     """Convert contrasts, with `leads` as their weights on the intercept, for each design.
 
     `unit` and `coordinates` receive them for the unit columns and for the basis, the intercept's
-    entry first. A value v of these is base + size · v to the user, for the replications from
-    number `response` of the first design on.
+    entry first, and `squares` the squared lengths of the latter. A value v of these is
+    base + size · v to the user, for the replications from number `response` of the first design on.
     """
     n, h, p = unit.shape[1], directions.shape[1], directions.shape[2]
     each = len(base) // len(unit)
     for d in range(len(unit)):
         prefetch_later(directions[d])
         prefetch_later(columns[d])
+        root_weight = math.sqrt(facts[d, WEIGHT])
         own, own_leads = contrasts[d % len(contrasts)], leads[d % len(leads)]
         for i in range(n):
-            largest = _centre(
-                own_leads[i], own[i], columns[d], math.sqrt(facts[d, WEIGHT]), unit[d, i]
-            )
+            largest = _centre(own_leads[i], own[i], columns[d], root_weight, unit[d, i])
             for j in range(0 if largest else p):
                 largest = math.nan if own[i, j] else largest
             coordinates[d, i, 0] = unit[d, i, 0]
@@ -74,6 +79,8 @@ def express_contrasts(
         else:
             slopes, out = unit[d, 0, 1:], coordinates[d, 0, 1:]
             dgemm(TRANSPOSE, NO, h, n, p, 1.0, directions[d], p, slopes, p + 1, 0.0, out, h + 1)
+        for i in range(n):
+            squares[d, i] = dot(coordinates[d, i], coordinates[d, i])
 
 
 @driver
@@ -95,8 +102,8 @@ def filter_covariances(
     """
     h, p, n = directions.shape[1], directions.shape[2], se.shape[1]
     lead, responses = n - p, columns.shape[2] - p
-    loadings, units, unit = np.empty((h + 1, n)), np.empty(n), np.empty(p + 1)
-    spread, zeros = np.empty((h + 1, n)) if omega.size else loadings, np.zeros(p)
+    loadings, units, unit = empty(h + 1, n), np.empty(n), np.empty(p + 1)
+    weighted, zeros = empty(h + 1, n) if omega.size else loadings, np.zeros(p)
     for r in range(first, last):
         d, k = divmod(r, responses)
         fill(loadings[0], 0.0)
@@ -109,18 +116,18 @@ def filter_covariances(
             if lead:
                 loadings[1 + i, 0] = share * dot(directions[d, i], unit[1:])
         if omega.size:
-            multiply(omega[r], loadings, spread)
+            multiply(omega[r], loadings, weighted)
         factor = columns[d, NORM, p + k] * (1.0 if omega.size else math.sqrt(sigma2[r]))
         for j in range(n):
             own = units[0] if j < lead else columns[d, SCALE, j - lead]
             units[j] = own * factor if own else math.nan
         fill(se[r], 0.0)
         for i in range(h + 1):
-            add_product(loadings[i], spread[i], se[r])
+            add_product(loadings[i], weighted[i], se[r])
         for j in range(n):
             se[r, j] = math.sqrt(abs(se[r, j])) * units[j]
         if cov.size:
-            multiply_columns(loadings, spread, cov[r])
+            multiply_columns(loadings, weighted, cov[r])
             for i in range(n):
                 for j in range(n):
                     cov[r, i, j] *= units[i] * units[j]

@@ -8,6 +8,7 @@ from .arrays import AnyMatrix, AnyVector, MatrixOut, VectorOut
 from .compiler import counting_kernel, kernel
 from .compression import Scratch, allocate_scratch, compress_design
 from .layout import COLUMN_ROWS, FACTS, NORM, NOT_FINITE, RANK, RANK_UNKNOWN, RSS
+from .memory import empty
 from .simplex_problem import SimplexWorkspace, allocate_simplex
 
 
@@ -50,7 +51,7 @@ def compression_workspace(rows: int, p: int) -> CompressionWorkspace:
     -------
     CompressionWorkspace
     """
-    inverse, z, columns = np.empty((p, p)), np.empty((1, p)), np.empty((COLUMN_ROWS, p + 1))
+    inverse, z, columns = empty(p, p), empty(1, p), empty(COLUMN_ROWS, p + 1)
     return CompressionWorkspace(allocate_scratch(rows, p, 1), inverse, z, columns, np.empty(FACTS))
 
 

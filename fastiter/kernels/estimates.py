@@ -13,8 +13,9 @@ from .arrays import Cube, CubeOut, IndexMatrix, Indices, Matrix, MatrixOut, Vect
 from .compiler import counting_routine, driver, inline_routine
 from .lapack import NO, TRANSPOSE, dgemm
 from .layout import COUNT
+from .memory import aligned_empty, empty
 from .products import multiply, multiply_columns
-from .vectors import add_product, aligned_empty, clear, combine_rows, fill, padded
+from .vectors import add_product, clear, combine_rows, fill, padded
 from .walk import (
     COLUMN,
     Design,
@@ -48,11 +49,11 @@ def _allocate_stacks(room: int, h: int, n: int) -> _Stacks:
         aligned_empty(room, h),
         np.empty(room),
         np.empty(h),
-        np.empty((room, n)),
-        np.empty((room, n)),
-        np.empty((room, n)),
-        np.empty((1 + padded(h), n)),
-        np.empty((h + 1, n)),
+        empty(room, n),
+        empty(room, n),
+        empty(room, n),
+        empty(1 + padded(h), n),
+        empty(h + 1, n),
     )
 
 

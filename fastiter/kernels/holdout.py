@@ -9,8 +9,9 @@ from .blocks import block_length, load_columns, load_roots
 from .coefficients import searched_grid
 from .compiler import driver
 from .filters import unfitted_on_grid
+from .memory import aligned_empty, empty
 from .products import multiply
-from .vectors import add_multiple, aligned_empty, dot, fill, set_product, subtract_multiple
+from .vectors import add_multiple, dot, fill, set_product, subtract_multiple
 
 
 @driver
@@ -36,8 +37,8 @@ def score_held_out(
     weights = np.empty(n)
     unit = aligned_empty(p, n)
     basis = aligned_empty(h, n)
-    y = np.empty((1, n))
-    unfitted, amounts, fits = np.empty((points, h)), np.empty((points, h)), aligned_empty(points, n)
+    y = empty(1, n)
+    unfitted, amounts, fits = empty(points, h), empty(points, h), aligned_empty(points, n)
     for d in range(first // responses, (last - 1) // responses + 1):
         step = steps[d % steps.size]
         length, to_limit = searched_grid(whole_ratios[d], step, whole_facts[d], ridge)

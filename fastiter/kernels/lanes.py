@@ -15,7 +15,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.core.typing import templates
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 
 WIDTH, HALF = 8, 4
 # Whether one register holds them all. Our matrix products beat BLAS only then.
@@ -198,26 +198,6 @@ def store_first(builder: Any, array: Any, position: Any, count: Any, values: Any
     _call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), *arguments)
 
 
-@intrinsic
-def allocate(typing_context: Any, rows: Any, width: Any) -> Any:
-    """Allocate a matrix that starts on a boundary of whole lanes."""
-    kind = types.Array(types.float64, 2, "C")
-
-    def build(context: Any, builder: Any, signature: Any, shape: Any) -> Any:
-        strides = builder.mul(shape[1], _INTEGER(8)), _INTEGER(8)
-        owner = context.nrt.meminfo_alloc_aligned(
-            builder, builder.mul(shape[0], strides[0]), 8 * WIDTH
-        )
-        matrix = context.make_array(kind)(context, builder)
-        data = builder.bitcast(context.nrt.meminfo_data(builder, owner), matrix.data.type)
-        context.populate_array(
-            matrix, data=data, shape=list(shape), strides=strides, itemsize=8, meminfo=owner
-        )
-        return matrix._getvalue()
-
-    return kind(types.int64, types.int64), build
-
-
 @_operation(_lanes, "l")
 def spread(builder: Any, value: Any) -> Any:
     """Put a number in every lane."""
@@ -269,7 +249,8 @@ def half_totals(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 def add_totals(builder: Any, array: Any, position: Any, *four: Any) -> None:
     """Add the totals of four sets of lanes to four entries."""
     pairs = half_totals(builder, *four)
-    sums = _shuffle(builder, *[_add_neighbours(builder, pairs, pairs)] * 2, range(HALF))
+    twice = _add_neighbours(builder, pairs, pairs)
+    sums = _shuffle(builder, twice, twice, range(HALF))
     address = _address(builder, array, position, _INTEGER(HALF - 1))
     address = builder.bitcast(address, sums.type.as_pointer())
     builder.store(builder.fadd(builder.load(address, align=8), sums), address, align=8)

@@ -12,8 +12,9 @@ from .compiler import counting_routine, driver, routine
 from .filters import unfitted_on_grid
 from .lanes import WIDTH, load, spread, store, total, where
 from .layout import ACCURACY, COUNT, FIXED, RANK, RSS, WEIGHT
+from .memory import aligned_empty, empty
 from .products import add_cross_products, multiply
-from .vectors import add_multiple, aligned_empty, clear, fill, set_multiple, set_product
+from .vectors import add_multiple, clear, fill, set_multiple, set_product
 
 
 class RowBlock(NamedTuple):
@@ -31,7 +32,7 @@ def allocate_rows(rows: int, h: int, p: int, known: Cube) -> RowBlock:
     """Allocate a block for designs of one shape."""
     n = block_length(rows)
     unit, basis = aligned_empty(0 if known.size else p, n), aligned_empty(1 + h, n)
-    return RowBlock(np.empty(n), unit, basis, np.empty(n), np.empty((1, n)))
+    return RowBlock(np.empty(n), unit, basis, np.empty(n), empty(1, n))
 
 
 @routine
@@ -115,7 +116,7 @@ def score_leave_one_out(
     responses, h, points = z.shape[1], z.shape[2], scores.shape[1]
     block = allocate_rows(X.shape[1], h, X.shape[2], known)
     n, basis = block.roots.size, block.basis[1:]
-    unfitted, missed, squared = np.empty((points, h)), np.empty((points, h)), aligned_empty(h, n)
+    unfitted, missed, squared = empty(points, h), empty(points, h), aligned_empty(h, n)
     errors, inflation = aligned_empty(points, n), aligned_empty(points, n)
     for d in range(first // responses, (last - 1) // responses + 1):
         step, root = steps[d % steps.size], roots[d % len(roots)]
@@ -175,7 +176,7 @@ def sum_sandwich(
     m = z.shape[2] + 1
     block = allocate_rows(X.shape[1], m - 1, X.shape[2], known)
     n, stopper, side = block.roots.size, -1, (m + 3) // 4 * 4
-    cross = np.empty((side, side))
+    cross = empty(side, side)
     scaled, residual = aligned_empty(side, n), block.residual[0]
     clear(scaled)
     for r in range(first, last):

@@ -2,16 +2,15 @@
 
 import math
 
-import numpy as np
-
 from .arrays import AnyCube, AnyMatrix, AnyVector, Cube, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, kernel, routine
 from .lanes import WIDTH
 from .layout import NOT_CONVERGED, NOT_FINITE, OK
+from .memory import aligned_empty, empty
 from .reduction import shorten
 from .simplex import minimise
 from .simplex_problem import SimplexWorkspace, allocate_simplex
-from .vectors import aligned_empty, dot, fill, padded, set_multiple, transpose
+from .vectors import dot, fill, padded, set_multiple, transpose
 
 
 @kernel
@@ -103,7 +102,7 @@ def weigh_columns(
     rows, count = residuals.shape[1], residuals.shape[2]
     most = min(rows // 32, 2 if count <= 256 else 4) * WIDTH  # dimensions worth shortening to
     most = min(most, padded(count))
-    vectors, penalties = aligned_empty(count + most + 1, rows), np.empty((2, count))
+    vectors, penalties = aligned_empty(count + most + 1, rows), empty(2, count)
     vectors, basis, short = vectors[:count], vectors[count:], aligned_empty(count, most)
     own_linear, own_diagonal = penalties[0], penalties[1]
     for r in range(first, last):

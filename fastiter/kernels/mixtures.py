@@ -12,6 +12,7 @@ from .arrays import CubeOut, Indices, Matrix, Vector
 from .bootstrap_sampling import bootstrap_limits
 from .compiler import counting_kernel, driver
 from .mata import mata_limits
+from .memory import empty
 from .student import critical_values, normal_quantile
 from .wald import wald_limits
 
@@ -67,7 +68,7 @@ def bootstrap_mixtures(
     limits: CubeOut,
 ) -> None:
     """Compute bootstrap limits, with fresh draws for each."""
-    work = np.empty((6, weights.size))
+    work = empty(6, weights.size)
     for r in range(starts.size - 1):
         own = slice(starts[r], starts[r + 1])
         for i in range(len(estimates)):

@@ -7,13 +7,12 @@ that has a constant column or is ill-conditioned.
 
 import math
 
-import numpy as np
-
 from .arrays import Cube, CubeOut, CubesOut, Indices, Matrix, MatrixOut, VectorOut
 from .compiler import driver
 from .compression import is_well_conditioned
 from .lanes import WIDTH, from_lane, load_first, spread, store_first, total, where
 from .layout import COUNT, RANK
+from .memory import empty
 from .vectors import prefetch_later
 from .walk import candidate_rss
 
@@ -69,7 +68,7 @@ def estimate_nested(
 ) -> bool:
     """Estimate contrasts, given by their `coordinates` on the basis, under classical errors."""
     responses, p = z.shape[1], z.shape[2]
-    sums = np.empty((3, p + 1))
+    sums = empty(3, p + 1)
     left, estimate, variance = sums[0], sums[1], sums[2]
     for r in range(starts.size - 1):
         d, k = divmod(first + r, responses)

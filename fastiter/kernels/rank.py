@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from .arrays import CubeOut, Matrix, MatrixOut, VectorOut
 from .compiler import driver, routine
 from .layout import (
@@ -19,6 +17,7 @@ from .layout import (
     TRIANGULAR,
     UNKNOWN,
 )
+from .memory import empty
 from .survey import is_noise, settle_rank, settle_rss
 from .svd import Svd, allocate_svd, decompose, drop_directions, keep_direction
 from .vectors import add_multiple, dot, set_multiple, transpose
@@ -76,7 +75,7 @@ def reveal_ranks(
 ) -> int:
     """Move the triangular compressions whose rank is unknown to their singular vectors."""
     p = factor.shape[2]
-    svd, matrix, responses = allocate_svd(p, p), np.empty((p, p)), np.empty((z.shape[1], p))
+    svd, matrix, responses = allocate_svd(p, p), empty(p, p), empty(z.shape[1], p)
     for d in range(first, last):
         if facts[d, RANK] == UNKNOWN:
             transpose(factor[d], matrix)

@@ -8,6 +8,7 @@ from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .coefficients import to_user_units
 from .compiler import driver, inline_routine, kernel, routine
 from .lanes import WIDTH, Lanes, load_first, pick, spread, store_first
+from .memory import empty
 from .products import multiply, multiply_columns, multiply_rows
 from .spectrum import working_factor
 from .svd import largest_eigenvalue
@@ -93,7 +94,7 @@ def form_normal_equations(
     `top` receives λ₁; the columns, and their lengths in `widths`, are divided by its root.
     """
     h, p = factor.shape[1], factor.shape[2]
-    working, squares, work = np.empty((h, p)), np.empty((2, h, h)), np.empty(40 * h)
+    working, squares, work = empty(h, p), np.empty((2, h, h)), np.empty(40 * h)
     for d in range(first, last):
         widest, _ = working_factor(factor[d], columns[d], facts[d], scale, widths[d], working)
         if h < p:

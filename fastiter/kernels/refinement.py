@@ -5,14 +5,13 @@ The solution is kept as a high and a low part: the value at the origin, then the
 
 import math
 
-import numpy as np
-
 from .arrays import AnyCube, AnyMatrix, Cube, CubeOut, Cubes, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import load_roots
 from .compiler import driver, inline_routine, routine
 from .lanes import WIDTH, Lanes, fused, load, pick, spread, store
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
-from .vectors import aligned_empty, clear, combine_rows, dot, set_multiple, transpose
+from .memory import aligned_empty, empty
+from .vectors import clear, combine_rows, dot, set_multiple, transpose
 
 _BLOCK = 8 * WIDTH
 
@@ -155,7 +154,7 @@ def correct_solutions(
 ) -> None:
     """Solve the normal equations for the slabs' gradients, take that step, and round the result."""
     h, p = inverse.shape[1], inverse.shape[2]
-    work = np.empty((3, p + 1))
+    work = empty(3, p + 1)
     slope, amounts, step = work[0], work[1, :h], work[2, :p]
     for r in range(first, last):
         d, k = divmod(r, columns.shape[2] - p)

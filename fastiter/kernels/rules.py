@@ -9,6 +9,7 @@ from .coefficients import searched_grid
 from .compiler import driver, routine
 from .filters import GRID, shares, unfitted_on_grid
 from .layout import COUNT, FIXED, RANK
+from .memory import empty
 from .vectors import fill
 
 GCV, CP = 0, 1
@@ -30,7 +31,7 @@ def score_grid(
     scores: MatrixOut,
 ) -> None:
     """Score each point of the grid by generalised cross-validation or Mallows' Cp."""
-    unfitted = np.empty((scores.shape[1], z.shape[2]))
+    unfitted = empty(scores.shape[1], z.shape[2])
     length = 0
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
@@ -101,7 +102,7 @@ def pass_threshold(
     chosen: VectorOut,
 ) -> None:
     """Find the smallest whole m that passes, or else the grid's end. `scores` gets the excess."""
-    unfitted, here = np.empty((scores.shape[1], z.shape[2])), np.empty(z.shape[2])
+    unfitted, here = empty(scores.shape[1], z.shape[2]), np.empty(z.shape[2])
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
         step, live = steps[d % steps.size], ratios[d, : int(facts[d, RANK])]

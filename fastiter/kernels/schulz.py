@@ -9,6 +9,7 @@ from .coefficients import to_user_units
 from .compiler import driver, kernel, routine
 from .lanes import WIDTH, load_first, store_first
 from .layout import RANK
+from .memory import empty
 from .products import multiply
 from .vectors import dot, fill, set_product, transpose
 
@@ -94,8 +95,8 @@ def double_replications(
 ) -> None:
     """Compute each replication's parameters by doubling on its working factor."""
     h, p = factor.shape[1], factor.shape[2]
-    working, Y, beta = np.empty((h, p)), np.empty((p, h)), np.empty(p)
-    work, square = np.empty((2, p, h)), np.empty((h, h))
+    working, Y, beta = empty(h, p), empty(p, h), np.empty(p)
+    work, square = np.empty((2, p, h)), empty(h, h)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
         m = tunings[r % tunings.size]

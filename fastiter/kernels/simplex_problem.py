@@ -12,7 +12,8 @@ import numpy as np
 from .arrays import IndicesOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import counting_routine, inline_routine
 from .lanes import WIDTH, Lanes, load, load_first, prefetch, spread, store, total
-from .vectors import aligned_empty, dot
+from .memory import aligned_empty, empty
+from .vectors import dot
 
 # vectors, tilt, shift, linear, a, diagonal, b
 Problem = tuple[Matrix, Matrix, float, Vector, float, Vector, float]
@@ -39,8 +40,8 @@ class SimplexWorkspace(NamedTuple):
 def allocate_simplex(candidates: int, length: int) -> SimplexWorkspace:
     """Allocate for so many vectors of one length."""
     exact, indices = min(candidates, length + 64), np.empty((2, candidates), np.int64)
-    per_candidate, vectors = np.empty((4, candidates)), aligned_empty(1 + exact, length)
-    square = np.empty((exact + 4, exact))
+    per_candidate, vectors = empty(4, candidates), aligned_empty(1 + exact, length)
+    square = empty(exact + 4, exact)
     return SimplexWorkspace(
         indices[0], indices[1], per_candidate[0], per_candidate[1:],
         vectors[0], vectors[1:], square[4:], square[:4],

@@ -2,11 +2,10 @@
 
 import math
 
-import numpy as np
-
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, routine
 from .layout import ACCURACY, NORM, RANK, TRIANGULAR, WEIGHT
+from .memory import empty
 from .products import gram_of_rows, multiply, multiply_rows
 from .svd import (
     allocate_svd,
@@ -65,19 +64,28 @@ def diagonalise(
     λ₁ / λ_r, or infinity if LAPACK fails.
     """
     h, p = factor.shape[1], factor.shape[2]
-    svd, working, matrix = allocate_svd(h, p), np.empty((h, p)), np.empty((p, h))
-    smallest = 1.0
+    svd, working, matrix = allocate_svd(h, p), empty(h, p), empty(p, h)
+    smallest, moments = 1.0, empty(z.shape[1], h)
     for d in range(first, last):
         rank = int(facts[d, RANK])
         widest, narrowest = working_factor(
             factor[d], columns[d], facts[d], scale, widths[d], working
         )
         hopeful = rank > 0 and (facts[d, ACCURACY] < 1e-10 or not facts[d, TRIANGULAR])
+        # The columns' products give the right vectors at once, and the rows' the left ones.
+        by_columns = hopeful and h == p and not basis.size
+        if by_columns:
+            transpose(working, matrix)
         if hopeful:
-            gram_of_rows(working, svd.square)
+            gram_of_rows(matrix if by_columns else working, svd.square)
         if hopeful and decompose_square(svd.square, rank, svd):
-            multiply(svd.square, working, directions[d])
+            if by_columns:
+                for i in range(rank):
+                    set_multiple(1.0 / svd.singular[i], svd.left[i], directions[d, i])
+            else:
+                multiply(svd.square, working, directions[d])
         else:
+            by_columns = False
             transpose(working, matrix)
             if not decompose(matrix, widest > 1e6 * narrowest, directions[d], svd):
                 return math.inf
@@ -85,6 +93,11 @@ def diagonalise(
                 svd.singular[i] = max(svd.singular[i], 1e-140)
                 keep_direction(i, i, directions[d], svd)
         drop_directions(rank, directions[d], svd)
+        if by_columns:
+            multiply(z[d], working, moments)
+            multiply_rows(moments, directions[d], new_z[d])
+        else:
+            multiply_rows(z[d], svd.left, new_z[d])
 
         top[d] = (widest * svd.singular[0]) ** 2
         for i in range(h):
@@ -93,7 +106,6 @@ def diagonalise(
             set_product(directions[d, i], widths[d], directions[d, i])
         for j in range(p):
             widths[d, j] /= svd.singular[0] if rank else 1.0
-        multiply_rows(z[d], svd.left, new_z[d])
         if basis.size:
             multiply(svd.left, basis[d], new_basis[d])
     return 1.0 / smallest

@@ -10,6 +10,7 @@ from .compiler import counting_routine, inline_routine, routine
 from .compression import GRAM_LIMIT
 from .lanes import WIDTH
 from .lapack import GENERAL, SLIM, UPPER, VECTORS, dgesdd, dgesvj, dsterf, dsyevd, dsytrd
+from .memory import empty
 from .products import multiply
 from .vectors import dot, fill, set_multiple, transpose
 
@@ -28,9 +29,9 @@ class Svd(NamedTuple):
 @counting_routine
 def allocate_svd(h: int, p: int) -> Svd:
     """Allocate for matrices of one shape. Pages that a route does not use are never touched."""
-    work = np.empty(4 * h * h + 72 * h + p + 8)
-    left, square = np.empty((h, h)), np.empty((h, h))
-    return Svd(np.empty(h), left, square, np.empty((p, h)), work, np.empty(8 * h + 4))
+    work = empty(1, 4 * h * h + 72 * h + p + 8)[0]
+    left, square = empty(h, h), empty(h, h)
+    return Svd(np.empty(h), left, square, empty(p, h), work, np.empty(8 * h + 4))
 
 
 @routine

@@ -1,10 +1,9 @@
 """Loops over one or two vectors, of any length. An output may be one of the inputs."""
 
 from .arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import counting_routine, inline_routine, routine
+from .compiler import inline_routine, routine
 from .lanes import (
     WIDTH,
-    allocate,
     copy_tile,
     load,
     load_down,
@@ -21,13 +20,6 @@ from .lanes import (
 def padded(length: int) -> int:
     """Round a length up to whole lanes."""
     return (length + WIDTH - 1) & -WIDTH
-
-
-@counting_routine
-def aligned_empty(rows: int, length: int) -> MatrixOut:
-    """Allocate rows of whole lanes that start on a cache line, so that no load straddles two."""
-    matrix: MatrixOut = allocate(rows, padded(length))
-    return matrix
 
 
 @inline_routine

@@ -4,7 +4,7 @@ import math
 
 from .arrays import Vector
 from .compiler import inline_routine, kernel, routine
-from .lanes import WIDTH, Lanes, absolute, from_lane, load_first, spread, total, where
+from .lanes import WIDTH, Lanes, absolute, anywhere, from_lane, load_first, spread, total, where
 from .student import normal_quantile, t_quantile
 
 
@@ -35,7 +35,10 @@ def wald_limits(
             weight == 0.0, 0.0, weight * (load_first(se, m, count - m) + absolute(estimate))
         )
     centre, squares = total(centres), spread(0.0)
-    unit = total(sizes)  # keeps the squares in range
+    unit = inverse = 1.0
+    if anywhere(sizes > 1e100) or not anywhere(sizes > 1e-100):  # keep the squares in range
+        unit = total(sizes)
+        inverse = 1.0 / unit
     for m in range(0, count, WIDTH):
         weight = load_first(weights, m, count - m)
         t = (
@@ -43,8 +46,8 @@ def wald_limits(
             if critical.size
             else _quantiles(df[m:], tail, normal)
         )
-        within = load_first(se, m, count - m) * (1.0 / unit) * t
-        between = (load_first(estimates, m, count - m) - centre) * (normal / unit)
+        within = load_first(se, m, count - m) * inverse * t
+        between = (load_first(estimates, m, count - m) - centre) * (normal * inverse)
         squares += where(weight == 0.0, 0.0, weight * within * within + weight * between * between)
     half = unit * math.sqrt(total(squares))
     return centre - half, centre + half

@@ -23,9 +23,10 @@ from .arrays import (
 from .compiler import counting_routine, inline_routine, routine
 from .lanes import WIDTH, from_lane, load, load_first, spread, store, total, where
 from .layout import NOISE, NORM, RANK, RSS, TRIANGULAR
+from .memory import aligned_empty
 from .subsets import LEVEL, PARENT, TERM
 from .survey import is_noise
-from .vectors import aligned_empty, clear, dot, fill, prefetch_later, set_multiple
+from .vectors import clear, dot, fill, prefetch_later, set_multiple
 
 # tree; each term's first column; factor, columns and facts of one design
 Design = tuple[IndexMatrix, Indices, Matrix, Matrix, Vector]

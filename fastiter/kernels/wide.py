@@ -9,11 +9,12 @@ from .blocks import load_block
 from .compiler import driver, routine
 from .lanes import WIDTH
 from .layout import ACCURACY, COLUMN_ROWS, COUNT, EPS, NOISE, NOT_CONVERGED, NOT_FINITE, OK, RANK
+from .memory import aligned_empty, empty
 from .products import add_cross_products
 from .rank import find_rank, project_responses
 from .survey import survey
 from .svd import allocate_svd, decompose_square, drop_directions
-from .vectors import aligned_empty, clear, fill, padded, set_multiple, transpose
+from .vectors import clear, fill, padded, set_multiple, transpose
 
 _CHUNK = 30 * WIDTH
 
@@ -66,9 +67,9 @@ def compress_wide_designs(
     width, side = min(padded(max(p, responses)), _CHUNK), (rows + 3) // 4 * 4
     block = aligned_empty(width + 4, rows)
     tile = aligned_empty(side, width)
-    gram = np.empty((side, side))
-    cross, squares, store = np.empty((width + 4, 4)), np.empty(width), np.empty(COLUMN_ROWS * width)
-    svd, units = allocate_svd(rows, p), np.empty((responses, rows))
+    gram = empty(side, side)
+    cross, squares, store = empty(width + 4, 4), np.empty(width), np.empty(COLUMN_ROWS * width)
+    svd, units = allocate_svd(rows, p), empty(responses, rows)
     clear(tile)
     for d in range(first, last):
         root, level = roots[d % len(roots)], levels[d % len(levels)]
@@ -105,7 +106,7 @@ def compress_wide_designs(
             facts[d, RANK] = rank
             facts[d, ACCURACY] = EPS * (svd.singular[0] / svd.singular[rank - 1]) ** 2
         else:
-            matrix = np.empty((p, rows))
+            matrix = empty(p, rows)
             transpose(loadings[d], matrix)
             if not find_rank(matrix, loadings[d], columns[d], facts[d], svd):
                 return NOT_CONVERGED

@@ -1,8 +1,9 @@
 """Tables that print aligned, render in notebooks and convert to pandas."""
 
 import html
+import itertools
 import unicodedata
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,17 +13,27 @@ from numpy.typing import NDArray
 from .extras import require
 
 _SHOWN_ROWS, _SHOWN_COLUMNS = 100, 24
+_FLOATS = float, np.floating
+
+
+def _format_number(number: float) -> str:
+    return f"{number:.0f}" if 1e5 <= abs(number) < 1e9 else f"{number + 0.0:.5g}"  # never "-0"
 
 
 def format_cell(value: object) -> str:
     """Write a number to five digits, and text on one line."""
-    if isinstance(value, float | np.floating):
-        number = float(value) or 0.0  # never "-0"
-        return f"{number:.0f}" if 1e5 <= abs(number) < 1e9 else f"{number:.5g}"
+    if isinstance(value, _FLOATS):
+        return _format_number(float(value))
     text = str(value)
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _format_cells(values: Any) -> list[str]:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+        return list(map(_format_number, values.tolist()))
+    return list(map(format_cell, values))
 
 
 def _width(text: str) -> int:
@@ -32,11 +43,20 @@ def _width(text: str) -> int:
     return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
 
 
-def _ends(count: int, most: int) -> list[int | None]:
-    """Return the positions to show, with None for the gap in a long run."""
-    if count <= most:
-        return list(range(count))
-    return [*range(most // 2), None, *range(count - most // 2, count)]
+def _aligned(cells: list[str], left: bool) -> list[str]:
+    """Pad cells to one width on the screen."""
+    pad = str.ljust if left else str.rjust
+    if "".join(cells).isascii():
+        return list(map(pad, cells, itertools.repeat(max(map(len, cells)))))
+    widest = max(map(_width, cells))
+    return [pad(cell, widest + len(cell) - _width(cell)) for cell in cells]
+
+
+def _abridged(values: Any, most: int, show: Callable[[Any], list[Any]], gap: Any) -> list[Any]:
+    """Show all the values or, of a long run, those at either end with a gap between."""
+    if len(values) <= most:
+        return show(values)
+    return [*show(values[: most // 2]), gap, *show(values[-most // 2 :])]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,31 +101,25 @@ class Table:
 
     def _cells(self) -> list[tuple[bool, list[str]]]:
         """Return, for each column shown, whether it is text, and its heading and cells."""
-        rows = _ends(len(self), _SHOWN_ROWS)
-        names = list(self.columns)
-        shown = []
-        for j in _ends(len(names), _SHOWN_COLUMNS):
-            if j is None:
-                shown.append((False, ["..."] * (1 + len(rows))))
+        shown: list[tuple[bool, list[str]]] = []
+        for name in _abridged(list(self.columns), _SHOWN_COLUMNS, list, None):
+            if name is None:
+                shown.append((False, ["..."] * len(shown[0][1])))
                 continue
-            values = self.columns[names[j]]
-            cells = ["..." if i is None else format_cell(values[i]) for i in rows]
+            values = self.columns[name]
             text = len(values) > 0 and isinstance(values[0], str)
-            shown.append((text, [format_cell(names[j]), *cells]))
+            cells = _abridged(values, _SHOWN_ROWS, _format_cells, "...")
+            shown.append((text, [format_cell(name), *cells]))
         return shown
 
     def __repr__(self) -> str:
-        padded = []
-        for text, cells in self._cells():
-            widths = [_width(cell) for cell in cells]
-            gaps = [" " * (max(widths) - width) for width in widths]
-            padded.append([c + g if text else g + c for c, g in zip(cells, gaps, strict=True)])
-        heading, *body = ("  ".join(row) for row in zip(*padded, strict=True))
+        padded = [_aligned(cells, text) for text, cells in self._cells()]
+        heading, *body = map("  ".join, zip(*padded, strict=True))
         above = [format_cell(line) for line in (self.title, *self.notes) if line]
         if self.notes:
             above.append("")
         lines = [*above, heading, "-" * _width(heading), *body]
-        own = "\n".join(line.rstrip() for line in lines)
+        own = "\n".join(map(str.rstrip, lines))
         return "\n\n".join([own, *map(repr, self.details)])
 
     def _repr_html_(self) -> str:
