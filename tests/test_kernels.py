@@ -192,13 +192,40 @@ draw_in_a_loop(np.random.default_rng(0), *np.full((4, 2), 0.5))
 """
 
 
-def test_only_the_workspaces_allocate():
+def with_allocation_counts(code):
     tests = Path(__file__).parent
     path = os.pathsep.join(map(str, [tests, tests.parent]))
     environment = os.environ | {"NUMBA_NRT_STATS": "1", "PYTHONPATH": path}
-    output = subprocess.check_output(
-        [sys.executable, "-c", COUNT_ALLOCATIONS], env=environment, text=True
-    )
+    return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+
+
+COUNT_LEAKS = """
+import contextlib
+import numpy as np
+import fastiter as fi
+from numba.core.runtime import rtsys
+
+rng = np.random.default_rng(0)
+X, y = rng.normal(size=(3, 40, 5)), rng.normal(size=(3, 40))
+for models in fi.subsets(), fi.nested():
+    fi.average(X, y, models=models).conf_int(method="wald")
+fi.iterate(X, y).conf_int()
+fi.ridge(X[:, [0, 0, 1]], y[:, :3], penalty=1)  # allocates in a loop, as does the next
+fi.mmae_weights(X, np.ones(5), 1.0)
+with contextlib.suppress(ValueError):  # returns early
+    fi.mmae_weights(X * np.nan, np.ones(5), 1.0)
+counts = rtsys.get_allocation_stats()
+print(counts.alloc, counts.free)
+"""
+
+
+def test_fits_free_all_that_they_allocate():
+    allocated, freed = map(int, with_allocation_counts(COUNT_LEAKS).split())
+    assert allocated == freed > 50
+
+
+def test_only_the_workspaces_allocate():
+    output = with_allocation_counts(COUNT_ALLOCATIONS)
     names = [name for name in kernels.__all__ if callable(getattr(kernels, name))]
     assert set(output.splitlines()) == {f"{name} {name.endswith('workspace')}" for name in names}
 

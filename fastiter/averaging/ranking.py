@@ -41,7 +41,7 @@ def leading_candidates(
 ) -> Table:
     """List candidates by mean weight and, given a single fit's `fits`, by their own values."""
     schema, (starts, candidates, shares) = forest.data.schema, weighing.support
-    succeeded = np.count_nonzero(starts[1:] - starts[:-1])
+    succeeded = int(np.count_nonzero(starts[1:] - starts[:-1]))
     weights = np.bincount(candidates, shares, forest.count) / max(succeeded, 1)
     values = _values(forest, weighing, fits, sigma2) if fits else np.zeros(weights.size)
     best = _leaders(weights, values, count)

@@ -29,7 +29,8 @@ class Tree:
     @cached
     def heights(self) -> Ints:
         """The number of columns in each candidate, if they are nested."""
-        return self.term_starts.take(self.table[self.nodes, LEVEL])
+        heights: Ints = self.term_starts[self.table[self.nodes, LEVEL]]
+        return heights
 
     @cached
     def unused(self) -> Bools | None:

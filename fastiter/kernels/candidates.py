@@ -6,8 +6,6 @@
 
 import math
 
-import numpy as np
-
 from .arrays import (
     AnyCube,
     Cube,
@@ -28,10 +26,11 @@ from .compression import is_well_conditioned
 from .lanes import WIDTH, anywhere, load, load_first, spread, store, store_first, total
 from .layout import COUNT, NORM
 from .leverage import allocate_rows, leverage_tolerance, load_basis
-from .memory import aligned_empty, empty
+from .memory import empty, empty_indices
 from .subsets import LEVEL, PARENT, TERM
 from .vectors import (
     add_multiple,
+    aligned_empty,
     clear,
     combine_rows,
     dot,
@@ -85,7 +84,7 @@ def project_candidates(
     h, p, n = factor.shape[1], factor.shape[2], vectors.shape[1]
     walk = allocate_walk(shape[0], shape[1], h, p)
     room = len(walk.basis)
-    rests, squares, amounts = aligned_empty(n * room, h), empty(n, room), np.empty(h)
+    rests, squares, amounts = aligned_empty(n * room, h), empty(n, room), empty(h)
     for d in range(len(factor)):
         design = (tree, term_starts, factor[d], columns[d], facts[d])
         restart(design, walk)
@@ -157,7 +156,7 @@ def invert_averages(
     Returns False, unfinished, at a design that is too ill-conditioned for that.
     """
     h, p = inverse.shape[1], inverse.shape[2]
-    work, held = aligned_empty(2, p), np.empty(term_starts.size - 1, np.int64)
+    work, held = aligned_empty(2, p), empty_indices(term_starts.size - 1)
     fit, beta = work[0, :h], work[1, :p]
     for r in range(len(params)):
         d, k = divmod(first + r, z.shape[1])
@@ -203,8 +202,8 @@ def average_parameters(
     """Average the parameters of `nodes`; `totals` gets the average's unit RSS and its edf."""
     h, p = factor.shape[1], factor.shape[2]
     walk = allocate_walk(shape[0], shape[1], h, p)
-    rests, squares, sums = aligned_empty(len(walk.basis), h), np.empty(h + 1), aligned_empty(3, h)
-    beta, amounts, scaled, rest = np.empty(p), sums[0], sums[1], sums[2]
+    rests, squares, sums = aligned_empty(len(walk.basis), h), empty(h + 1), aligned_empty(3, h)
+    beta, amounts, scaled, rest = empty(p), sums[0], sums[1], sums[2]
     clear(sums)
     for r in range(len(params)):
         d, k = divmod(first + r, z.shape[1])
@@ -241,7 +240,7 @@ def robust_penalties(
 ) -> None:
     """Compute Σ e² h for each candidate's leverages h, from omega = Σ e² u u′."""
     h, p = factor.shape[1], factor.shape[2]
-    walk, sums = allocate_walk(shape[0], shape[1], h, p), np.empty(h + 1)
+    walk, sums = allocate_walk(shape[0], shape[1], h, p), empty(h + 1)
     for r in range(len(penalties)):
         d = (first + r) // (columns.shape[2] - p)
         design = (tree, term_starts, factor[d], columns[d], facts[d])
@@ -283,9 +282,9 @@ def jackknife_residuals(
     walk, block = allocate_walk(shape[0], shape[1], h, p), allocate_rows(rows, h, p, known)
     n, room, stopper = block.roots.size, len(walk.basis), -1
     rests = aligned_empty(room, h)
-    squares = np.empty(room)
-    amounts = np.empty(h)
-    values = np.empty(n)
+    squares = empty(room)
+    amounts = empty(h)
+    values = empty(n)
     errors, slack = empty(room, n), empty(room, n)
     for r in range(len(residuals)):
         d, k = divmod(first + r, z.shape[1])

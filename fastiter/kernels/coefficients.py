@@ -9,8 +9,7 @@ from .arrays import Cube, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, inline_routine, routine, strict_routine
 from .filters import grid_length, grid_point, shares
 from .layout import COUNT, FIXED, NORM, OFFSET, ORIGIN, RANK, RSS, SCALE
-from .memory import aligned_empty
-from .vectors import combine_rows, dot, fill, set_product
+from .vectors import aligned_empty, combine_rows, dot, fill, set_product
 
 # The columns of a fit's `outcome`: m, the unit RSS, and the effective degrees of freedom.
 TUNING, FIT_RSS, EDF = 0, 1, 2

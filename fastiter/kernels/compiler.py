@@ -1,9 +1,9 @@
 """How kernels are compiled: on first use, once, for the types in their annotations.
 
 A `driver` is called from Python and may allocate. A `kernel` is called from Python or compiled code
-and allocates nothing, so it carries no reference counting. A `routine` is a kernel that only
-compiled code calls. Neither may return an array to a driver, which would release a reference that
-it was never given. The variants of these three are at the end.
+and allocates nothing. A `routine` is a kernel that only compiled code calls. None of them counts
+references, which for small problems would cost as much as the arithmetic; the `counting_` variants
+at the end do.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
-from .pipeline import BorrowingPipeline, Pipeline
+from .pipeline import Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -76,7 +76,7 @@ class _Routine(_SingleSignature):
         self.overloads[compiled.signature.args] = compiled
 
 
-def _compiler(pipeline: type = Pipeline, **options: Any) -> Callable[[Function], Function]:
+def _compiler(**options: Any) -> Callable[[Function], Function]:
     # Every flag is set: an unset one is inherited from a user's calling function, and cached.
     defaults = {
         "nopython": True,
@@ -93,7 +93,7 @@ def _compiler(pipeline: type = Pipeline, **options: Any) -> Callable[[Function],
         stamped.__qualname__ += f"_{_STAMP}"
         inner = options.get("no_cpython_wrapper")
         dispatcher = (_Routine if inner else _SingleSignature)(
-            function, locals={}, targetoptions=defaults | options, pipeline_class=pipeline
+            function, locals={}, targetoptions=defaults | options, pipeline_class=Pipeline
         )
         if not inner:  # a routine is cached inside its callers
             with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
@@ -103,12 +103,11 @@ def _compiler(pipeline: type = Pipeline, **options: Any) -> Callable[[Function],
     return decorate
 
 
-driver = _compiler(BorrowingPipeline, _nrt=True)
+driver = kernel = _compiler()
 # For what returns arrays to Python, or takes a reference-counted Generator from it.
 counting_kernel = _compiler(_nrt=True)
-kernel = _compiler()
 routine = _compiler(no_cpython_wrapper=True)
-# For routines that allocate, or that take a reference-counted Generator.
+# For routines that return new arrays, or that take a reference-counted Generator.
 counting_routine = _compiler(no_cpython_wrapper=True, _nrt=True)
 # For short loops, where a call would cost as much as the work.
 inline_routine = _compiler(no_cpython_wrapper=True, forceinline=True)

@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import block_length, load_block
 from .cholesky import SMALL, cholesky, invert
@@ -24,9 +22,9 @@ from .layout import (
     TRIANGULAR,
     UNKNOWN,
 )
-from .memory import aligned_empty, empty
+from .memory import empty
 from .survey import is_noise, settle_rank, settle_rss, survey
-from .vectors import clear, combine_rows, dot, fill, prefetch_later, set_multiple
+from .vectors import aligned_empty, clear, combine_rows, dot, fill, prefetch_later, set_multiple
 
 # Cholesky is accepted while it magnifies rounding error by less than this.
 GRAM_LIMIT = 1e5
@@ -51,8 +49,8 @@ def allocate_scratch(rows: int, p: int, responses: int) -> Scratch:
     block = aligned_empty(height, block_length(rows))
     clear(block[1 + p + responses :])
     table = aligned_empty(p if p <= SMALL else 0, 2 * p + responses)
-    cross, reflectors = empty(height, width), np.empty(2 * _PANEL * height)
-    return Scratch(block, cross, np.empty(p + responses), np.empty(p), reflectors, table)
+    cross, reflectors = empty(height, width), empty(2 * _PANEL * height)
+    return Scratch(block, cross, empty(p + responses), empty(p), reflectors, table)
 
 
 @inline_routine

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, inline_routine
 from .lanes import WIDTH, absolute, load_first, spread, store_first, total
@@ -102,8 +100,9 @@ def filter_covariances(
     """
     h, p, n = directions.shape[1], directions.shape[2], se.shape[1]
     lead, responses = n - p, columns.shape[2] - p
-    loadings, units, unit = empty(h + 1, n), np.empty(n), np.empty(p + 1)
-    weighted, zeros = empty(h + 1, n) if omega.size else loadings, np.zeros(p)
+    loadings, units, unit = empty(h + 1, n), empty(n), empty(p + 1)
+    weighted, zeros = empty(h + 1, n) if omega.size else loadings, empty(p)
+    fill(zeros, 0.0)
     for r in range(first, last):
         d, k = divmod(r, responses)
         fill(loadings[0], 0.0)

@@ -52,7 +52,7 @@ def compression_workspace(rows: int, p: int) -> CompressionWorkspace:
     CompressionWorkspace
     """
     inverse, z, columns = empty(p, p), empty(1, p), empty(COLUMN_ROWS, p + 1)
-    return CompressionWorkspace(allocate_scratch(rows, p, 1), inverse, z, columns, np.empty(FACTS))
+    return CompressionWorkspace(allocate_scratch(rows, p, 1), inverse, z, columns, empty(FACTS))
 
 
 @kernel

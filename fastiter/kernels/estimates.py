@@ -7,15 +7,13 @@ Replication `first` + r owns nodes[starts[r] : starts[r + 1]]. The contrasts are
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from .arrays import Cube, CubeOut, IndexMatrix, Indices, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import counting_routine, driver, inline_routine
 from .lapack import NO, TRANSPOSE, dgemm
 from .layout import COUNT
-from .memory import aligned_empty, empty
+from .memory import empty
 from .products import multiply, multiply_columns
-from .vectors import add_product, clear, combine_rows, fill, padded
+from .vectors import add_product, aligned_empty, clear, combine_rows, fill, padded
 from .walk import (
     COLUMN,
     Design,
@@ -47,8 +45,8 @@ class _Stacks(NamedTuple):
 def _allocate_stacks(room: int, h: int, n: int) -> _Stacks:
     return _Stacks(
         aligned_empty(room, h),
-        np.empty(room),
-        np.empty(h),
+        empty(room),
+        empty(h),
         empty(room, n),
         empty(room, n),
         empty(room, n),
@@ -133,7 +131,7 @@ def estimate_candidates(
     """Fill a column of `estimates` and `se`, and an entry of `df`, for each node."""
     h, n, responses = factor.shape[1], contrasts.shape[1], z.shape[1]
     walk = allocate_walk(shape[0], shape[1], h, factor.shape[2])
-    stacks, variance = _allocate_stacks(len(walk.basis), h, n), np.empty(n)
+    stacks, variance = _allocate_stacks(len(walk.basis), h, n), empty(n)
     for r in range(starts.size - 1):
         d, k = divmod(first + r, responses)
         design = (tree, term_starts, factor[d], columns[d], facts[d])
@@ -172,7 +170,7 @@ def sum_moments(
     """Sum w (V + δδ′) by Welford's updates, for the parameters as contrasts. `cov` may be empty."""
     h, p, n, responses = factor.shape[1], factor.shape[2], contrasts.shape[1], z.shape[1]
     walk = allocate_walk(shape[0], shape[1], h, p)
-    stacks, variance, gap = _allocate_stacks(len(walk.basis), h, n), np.empty(n), np.empty(n)
+    stacks, variance, gap = _allocate_stacks(len(walk.basis), h, n), empty(n), empty(n)
     for r in range(starts.size - 1):
         d, k = divmod(first + r, responses)
         design = (tree, term_starts, factor[d], columns[d], facts[d])

@@ -7,11 +7,10 @@ hypothesis falls short of it.
 
 import math
 
-import numpy as np
-
 from .arrays import Cube, CubeOut, Cubes, Matrix, Vector, VectorOut
 from .compiler import driver, inline_routine, kernel, routine
 from .lanes import from_lane, pick, spread, where
+from .memory import empty
 from .simplex import FEW, descend, minimise, recruit, start_at_vertex
 from .simplex_problem import Problem, SimplexWorkspace, allocate_simplex
 from .student import normal_quantile, t_quantile, t_tails
@@ -203,7 +202,7 @@ def guide_contrasts(
     """
     candidates, contrasts = vectors.shape[2], se.shape[1]
     work = allocate_simplex(candidates, vectors.shape[3])
-    weights, resting = np.empty(candidates), np.empty(candidates)
+    weights, resting = empty(candidates), empty(candidates)
     nearest, known_df, failures = 0.0, math.nan, 0
     for r in range(len(vectors)):
         if df[r] != known_df and df[r] > 0.0 and level > 0.0:

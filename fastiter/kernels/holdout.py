@@ -2,16 +2,14 @@
 
 import math
 
-import numpy as np
-
 from .arrays import AnyCube, Cube, Matrix, MatrixOut, Vector
 from .blocks import block_length, load_columns, load_roots
 from .coefficients import searched_grid
 from .compiler import driver
 from .filters import unfitted_on_grid
-from .memory import aligned_empty, empty
+from .memory import empty
 from .products import multiply
-from .vectors import add_multiple, dot, fill, set_product, subtract_multiple
+from .vectors import add_multiple, aligned_empty, dot, fill, set_product, subtract_multiple
 
 
 @driver
@@ -34,7 +32,7 @@ def score_held_out(
     """Sum the squared errors, in the training data's units, over the grid of the whole data."""
     responses, h, p, points = z.shape[1], z.shape[2], X.shape[2], scores.shape[1]
     n = block_length(X.shape[1])
-    weights = np.empty(n)
+    weights = empty(n)
     unit = aligned_empty(p, n)
     basis = aligned_empty(h, n)
     y = empty(1, n)

@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from .arrays import AnyCube, AnyMatrix, Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import block_length, load_columns, load_roots
 from .coefficients import searched_grid
@@ -12,9 +10,9 @@ from .compiler import counting_routine, driver, routine
 from .filters import unfitted_on_grid
 from .lanes import WIDTH, load, spread, store, total, where
 from .layout import ACCURACY, COUNT, FIXED, RANK, RSS, WEIGHT
-from .memory import aligned_empty, empty
+from .memory import empty
 from .products import add_cross_products, multiply
-from .vectors import add_multiple, clear, fill, set_multiple, set_product
+from .vectors import add_multiple, aligned_empty, clear, fill, set_multiple, set_product
 
 
 class RowBlock(NamedTuple):
@@ -32,7 +30,7 @@ def allocate_rows(rows: int, h: int, p: int, known: Cube) -> RowBlock:
     """Allocate a block for designs of one shape."""
     n = block_length(rows)
     unit, basis = aligned_empty(0 if known.size else p, n), aligned_empty(1 + h, n)
-    return RowBlock(np.empty(n), unit, basis, np.empty(n), empty(1, n))
+    return RowBlock(empty(n), unit, basis, empty(n), empty(1, n))
 
 
 @routine

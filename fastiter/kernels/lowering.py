@@ -12,6 +12,9 @@ from llvmlite import ir as llvm
 from numba import types
 from numba.core import cgutils, ir
 from numba.core.lowering import Lower
+from numba.core.runtime.context import NRTContext
+
+from .memory import empty, empty_indices
 
 _INTEGER = llvm.IntType(64)
 # Fields of Numba's arrays.
@@ -22,13 +25,46 @@ def _parts(index: Any) -> tuple[Any, ...]:
     return tuple(index) if isinstance(index, types.BaseTuple) else (index,)
 
 
+def _allocates(callee: Any) -> bool:
+    if isinstance(callee, types.Dispatcher):
+        return bool(callee.dispatcher.targetoptions["_nrt"])
+    return getattr(callee, "typing_key", None) in (empty, empty_indices)
+
+
 class KernelLower(Lower):  # type: ignore[misc]
     """Numba's lowering, with short cuts where they apply."""
 
+    def pre_lower(self) -> None:
+        """Without reference counts, keep what each call allocates until the function returns."""
+        super().pre_lower()
+        calls = [call for block in self.blocks.values() for call in block.find_exprs("call")]
+        self._owned = {
+            call: cgutils.alloca_once(self.builder, self._model(call), zfill=True)
+            for call in calls
+            if not self.context.enable_nrt and _allocates(self.typeof(call.func.name))
+        }
+
     def lower_inst(self, inst: Any) -> None:
         """Lower a statement. Without reference counts, the end of a variable needs no code."""
+        if isinstance(inst, ir.Return):
+            for call in self._owned:
+                self._release(call)
         if not isinstance(inst, ir.Del) or self.context.enable_nrt:
             super().lower_inst(inst)
+
+    def lower_call(self, result: Any, expr: Any) -> Any:
+        """Lower a call."""
+        callee = self.typeof(expr.func.name)
+        if getattr(callee, "typing_key", None) in (min, max):
+            return self._extreme(result, "<" if callee.typing_key is min else ">", expr.args)
+        if isinstance(callee, types.Dispatcher):
+            value = self._call(result, callee.dispatcher, expr)
+        else:
+            value = super().lower_call(result, expr)
+        if expr in self._owned:
+            self._release(expr)  # what it made in the last turn of a loop
+            self.builder.store(value, self._owned[expr])
+        return value
 
     def lower_expr(self, result: Any, expr: Any) -> Any:
         """Lower an expression."""
@@ -38,12 +74,6 @@ class KernelLower(Lower):  # type: ignore[misc]
             return self._start_range(result, self.loadvar(expr.value.name))
         if expr.op == "iternext" and self.typeof(expr.value.name) == types.range_iter64_type:
             return self._advance_range(result, self.loadvar(expr.value.name))
-        if expr.op == "call":
-            callee = self.typeof(expr.func.name)
-            if isinstance(callee, types.Dispatcher):
-                return self._call(result, callee.dispatcher, expr)
-            if getattr(callee, "typing_key", None) in (min, max):
-                return self._extreme(result, "<" if callee.typing_key is min else ">", expr.args)
         return super().lower_expr(result, expr)
 
     def lower_binop(self, result: Any, expr: Any, operation: Any) -> Any:
@@ -82,6 +112,13 @@ class KernelLower(Lower):  # type: ignore[misc]
         pointer, axes = self._locate(array, index)
         assert not axes, "kernels write one entry at a time"
         return self.context.pack_value(self.builder, dtype, self._cast_var(value, dtype), pointer)
+
+    def _model(self, call: Any) -> Any:
+        return self.context.get_value_type(self.fndesc.calltypes[call].return_type)
+
+    def _release(self, call: Any) -> None:
+        kind, value = self.fndesc.calltypes[call].return_type, self.builder.load(self._owned[call])
+        NRTContext(self.context, enabled=True).decref(self.builder, kind, value)
 
     def _is_plain(self, array: Any, index: Any) -> bool:
         return isinstance(self.typeof(array.name), types.Array) and all(
@@ -162,7 +199,8 @@ class KernelLower(Lower):  # type: ignore[misc]
         self.library.add_linking_library(compiled.library)
         function = context.declare_function(self.module, compiled.fndesc)
         status, value = context.call_conv.call_function(builder, function, returned, kinds, values)
-        if callee.targetoptions["_nrt"] or context.enable_boundscheck:
+        options = callee.targetoptions
+        if options["_nrt"] or not options.get("no_cpython_wrapper") or context.enable_boundscheck:
             with cgutils.if_unlikely(builder, status.is_error):
                 context.call_conv.return_status_propagate(builder, status)
         return context.cast(builder, value, returned, result)

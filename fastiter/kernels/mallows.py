@@ -6,11 +6,11 @@ from .arrays import AnyCube, AnyMatrix, AnyVector, Cube, Matrix, MatrixOut, Vect
 from .compiler import driver, kernel, routine
 from .lanes import WIDTH
 from .layout import NOT_CONVERGED, NOT_FINITE, OK
-from .memory import aligned_empty, empty
+from .memory import empty
 from .reduction import shorten
 from .simplex import minimise
 from .simplex_problem import SimplexWorkspace, allocate_simplex
-from .vectors import dot, fill, padded, set_multiple, transpose
+from .vectors import aligned_empty, dot, fill, padded, set_multiple, transpose
 
 
 @kernel

@@ -1,4 +1,7 @@
-"""Allocating the matrices that kernels work in."""
+"""Allocating workspace: `empty(*shape)` for float64 and `empty_indices(*shape)` for int64.
+
+Arrays start on a cache line. A driver frees its own when it returns.
+"""
 
 import mmap
 from typing import Any
@@ -6,15 +9,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.runtime.context import NRTContext
 from numba.extending import intrinsic
 
-from .arrays import MatrixOut
-from .compiler import counting_routine
-from .lanes import WIDTH
-from .vectors import padded
-
 _INTEGER = ir.IntType(64)
-_LARGE_BYTES = 2**22
+_ENTRY_BYTES, _LINE_BYTES, _LARGE_BYTES = 8, 64, 2**22
 
 
 def _ask_for_huge_pages(builder: Any, data: Any, size: Any) -> None:
@@ -26,36 +25,28 @@ def _ask_for_huge_pages(builder: Any, data: Any, size: Any) -> None:
         builder.call(advise, [page, size, cgutils.int32_t(mmap.MADV_HUGEPAGE)])
 
 
-def _typed_allocation(typing_context: Any, rows: Any, width: Any) -> Any:
-    kind = types.Array(types.float64, 2, "C")
-
-    def build(context: Any, builder: Any, signature: Any, shape: Any) -> Any:
-        strides = builder.mul(shape[1], _INTEGER(8)), _INTEGER(8)
-        size = builder.mul(shape[0], strides[0])
-        owner = context.nrt.meminfo_alloc_aligned(builder, size, 8 * WIDTH)
-        matrix = context.make_array(kind)(context, builder)
-        data = builder.bitcast(context.nrt.meminfo_data(builder, owner), matrix.data.type)
-        if hasattr(mmap, "MADV_HUGEPAGE"):
-            _ask_for_huge_pages(builder, data, size)
-        context.populate_array(
-            matrix, data=data, shape=list(shape), strides=strides, itemsize=8, meminfo=owner
-        )
-        return matrix._getvalue()
-
-    return kind(types.int64, types.int64), build
+def _build(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+    shape, strides = cgutils.unpack_tuple(builder, packed[0]), [_INTEGER(_ENTRY_BYTES)]
+    for length in reversed(shape):
+        strides.insert(0, builder.mul(strides[0], length))
+    size, runtime = strides.pop(0), NRTContext(context, enabled=True)
+    owner = runtime.meminfo_alloc_aligned(builder, size, _LINE_BYTES)
+    array = context.make_array(signature.return_type)(context, builder)
+    data = builder.bitcast(runtime.meminfo_data(builder, owner), array.data.type)
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        _ask_for_huge_pages(builder, data, size)
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=_ENTRY_BYTES, meminfo=owner
+    )
+    return array._getvalue()
 
 
-_allocate = intrinsic(_typed_allocation)
+def _allocator(dtype: Any) -> Any:
+    def allocate(typing_context: Any, *shape: Any) -> Any:
+        lengths = types.StarArgTuple([types.int64] * len(shape))
+        return types.Array(dtype, len(shape), "C")(lengths), _build
+
+    return intrinsic(allocate)
 
 
-@counting_routine
-def empty(rows: int, width: int) -> MatrixOut:
-    """Allocate a matrix that starts on a cache line."""
-    matrix: MatrixOut = _allocate(rows, width)
-    return matrix
-
-
-@counting_routine
-def aligned_empty(rows: int, length: int) -> MatrixOut:
-    """Allocate rows of whole lanes, so that no load straddles two cache lines."""
-    return empty(rows, padded(length))
+empty, empty_indices = _allocator(types.float64), _allocator(types.int64)

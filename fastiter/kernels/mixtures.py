@@ -29,7 +29,7 @@ def solve_mixtures(
     limits: CubeOut,
 ) -> None:
     """Compute MATA or Wald limits."""
-    tail, critical = 0.5 * (1.0 - level), np.empty(df.size * wald)
+    tail, critical = 0.5 * (1.0 - level), empty(df.size * wald)
     normal = normal_quantile(tail)
     if wald:
         critical_values(level, df, critical)

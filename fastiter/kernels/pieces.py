@@ -6,15 +6,14 @@ just `count` that all share.
 
 import math
 
-import numpy as np
-
 from .arrays import Cube, Indices, MatrixOut, Vector, VectorOut
 from .bootstrap import bootstrap_interval
 from .compiler import driver, inline_routine
 from .lanes import WIDTH, absolute, everywhere, from_lane, load_first, spread, total, where
 from .mata import mata_limits, tail_terms
+from .memory import empty
 from .student import critical_values, normal_quantile
-from .vectors import dot, set_multiple
+from .vectors import dot, fill, set_multiple
 from .wald import wald_limits
 
 VALID, BAD_ESTIMATE, BAD_SE, BAD_DF, BAD_WEIGHTS = range(5)
@@ -60,9 +59,9 @@ def solve_pieces(
     out: VectorOut,
 ) -> int:
     """Store each mixture's lower limit, upper limit and mean in turn; return the first fault."""
-    tail, shares = 0.5 * (1.0 - level), np.empty(count)
+    tail, shares = 0.5 * (1.0 - level), empty(count)
     normal = normal_quantile(tail)
-    critical = np.empty(0 if not wald else count if df.size == count else (last - first) * count)
+    critical = empty(0 if not wald else count if df.size == count else (last - first) * count)
     if wald:
         critical_values(
             level, df if df.size == count else df[first * count : last * count], critical
@@ -104,7 +103,7 @@ def evaluate_pieces(
     out: MatrixOut,
 ) -> int:
     """Set out[:, i] to the distribution function and density of mixture owners[i] at points[i]."""
-    shares = np.empty(count)
+    shares = empty(count)
     for i in range(first, last):
         r = owners[i]
         centres = estimates[_own(estimates.size, r, count)]
@@ -132,7 +131,8 @@ def summarise_replicates(
 ) -> int:
     """Do as `solve_pieces` does, for mixtures of bootstrap replicates."""
     count, draws = replicates.shape[1], replicates.shape[2]
-    shares, means, ones = np.empty(count), np.empty(count), np.ones(max(count, draws))
+    shares, means, ones = empty(count), empty(count), empty(max(count, draws))
+    fill(ones, 1.0)
     for r in range(first, last):
         for m in range(count):
             means[m] = dot(replicates[r, m], ones) / draws

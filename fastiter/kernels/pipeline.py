@@ -72,17 +72,3 @@ class Pipeline(CompilerBase):  # type: ignore[misc]
         state.library.enable_object_caching()
         state.typingctx = _remembering(state.typingctx)
         return super().compile_extra(function)
-
-
-class BorrowingPipeline(Pipeline):
-    """The same, for a function that only borrows the arrays that Python passes it.
-
-    Otherwise each gets a reference count that every slice updates, which for small problems costs
-    as much as the arithmetic.
-    """
-
-    def compile_extra(self, function: Any) -> Any:
-        """Compile a Python function."""
-        context = self.state.targetctx = self.state.targetctx.subtarget()
-        context.create_cpython_wrapper = context.subtarget(enable_nrt=False).create_cpython_wrapper
-        return super().compile_extra(function)

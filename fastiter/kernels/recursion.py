@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .coefficients import to_user_units
 from .compiler import driver, inline_routine, kernel, routine
@@ -94,7 +92,7 @@ def form_normal_equations(
     `top` receives λ₁; the columns, and their lengths in `widths`, are divided by its root.
     """
     h, p = factor.shape[1], factor.shape[2]
-    working, squares, work = empty(h, p), np.empty((2, h, h)), np.empty(40 * h)
+    working, squares, work = empty(h, p), empty(2, h, h), empty(40 * h)
     for d in range(first, last):
         widest, _ = working_factor(factor[d], columns[d], facts[d], scale, widths[d], working)
         if h < p:
@@ -129,7 +127,7 @@ def advance_recursions(
 ) -> None:
     """Take each replication from `done` steps toward its m, by at most `budget` steps."""
     h, p = factor.shape[1], factor.shape[2]
-    work, beta = np.empty(h), np.empty(p)
+    work, beta = empty(h), empty(p)
     for r in range(first, last):
         d, k = divmod(r, moments.shape[1])
         remaining = min(m[r % m.size] - done, budget)

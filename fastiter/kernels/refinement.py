@@ -10,8 +10,8 @@ from .blocks import load_roots
 from .compiler import driver, inline_routine, routine
 from .lanes import WIDTH, Lanes, fused, load, pick, spread, store
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
-from .memory import aligned_empty, empty
-from .vectors import clear, combine_rows, dot, set_multiple, transpose
+from .memory import empty
+from .vectors import aligned_empty, clear, combine_rows, dot, set_multiple, transpose
 
 _BLOCK = 8 * WIDTH
 

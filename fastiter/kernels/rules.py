@@ -102,7 +102,7 @@ def pass_threshold(
     chosen: VectorOut,
 ) -> None:
     """Find the smallest whole m that passes, or else the grid's end. `scores` gets the excess."""
-    unfitted, here = empty(scores.shape[1], z.shape[2]), np.empty(z.shape[2])
+    unfitted, here = empty(scores.shape[1], z.shape[2]), empty(z.shape[2])
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
         step, live = steps[d % steps.size], ratios[d, : int(facts[d, RANK])]

@@ -95,8 +95,8 @@ def double_replications(
 ) -> None:
     """Compute each replication's parameters by doubling on its working factor."""
     h, p = factor.shape[1], factor.shape[2]
-    working, Y, beta = empty(h, p), empty(p, h), np.empty(p)
-    work, square = np.empty((2, p, h)), empty(h, h)
+    working, Y, beta = empty(h, p), empty(p, h), empty(p)
+    work, square = empty(2, p, h), empty(h, h)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
         m = tunings[r % tunings.size]

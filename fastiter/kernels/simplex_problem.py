@@ -7,13 +7,11 @@ A candidate whose `linear` is NaN is barred.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from .arrays import IndicesOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import counting_routine, inline_routine
 from .lanes import WIDTH, Lanes, load, load_first, prefetch, spread, store, total
-from .memory import aligned_empty, empty
-from .vectors import dot
+from .memory import empty, empty_indices
+from .vectors import aligned_empty, dot
 
 # vectors, tilt, shift, linear, a, diagonal, b
 Problem = tuple[Matrix, Matrix, float, Vector, float, Vector, float]
@@ -39,7 +37,7 @@ class SimplexWorkspace(NamedTuple):
 @counting_routine
 def allocate_simplex(candidates: int, length: int) -> SimplexWorkspace:
     """Allocate for so many vectors of one length."""
-    exact, indices = min(candidates, length + 64), np.empty((2, candidates), np.int64)
+    exact, indices = min(candidates, length + 64), empty_indices(2, candidates)
     per_candidate, vectors = empty(4, candidates), aligned_empty(1 + exact, length)
     square = empty(exact + 4, exact)
     return SimplexWorkspace(

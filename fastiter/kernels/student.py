@@ -13,6 +13,8 @@ from .arrays import Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, inline_routine, kernel, routine
 from .elementary import erfcx, exp, log, log1p
 from .lanes import Lanes, absolute, anywhere, pick, spread, sqrt, where
+from .memory import empty
+from .vectors import clear
 
 _NORMAL_DF, _HUGE = 1e20, 1e140
 _SERIES_A, _SERIES_W = 7.0, 1.5
@@ -127,7 +129,8 @@ def t_quantile(tail: float, df: float, normal: float) -> float:
 def critical_values(level: float, df: Vector, out: VectorOut) -> None:
     """Compute the two-sided critical value for each `df`; NaN where there are none."""
     tail = 0.5 * (1.0 - level)
-    normal, known = normal_quantile(tail), np.zeros((64, 2))  # few distinct df recur many times
+    normal, known = normal_quantile(tail), empty(64, 2)  # few distinct df recur many times
+    clear(known)
     for i in range(df.size):
         slot = int(min(df[i], 1e9)) & 63 if df[i] > 0.0 else 0
         if df[i] > 0.0 and known[slot, 0] != df[i]:

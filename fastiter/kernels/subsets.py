@@ -1,7 +1,5 @@
 """Trees of candidates: each node adds one term to its parent, and node 0 is the empty model."""
 
-import numpy as np
-
 from .arrays import (
     BoolMatrix,
     BoolMatrixOut,
@@ -13,6 +11,7 @@ from .arrays import (
     Vector,
 )
 from .compiler import driver, kernel
+from .memory import empty_indices
 
 # The columns of a tree.
 TERM, PARENT, LEVEL = 0, 1, 2
@@ -36,9 +35,9 @@ def grow_subsets(
     nodes, stopping past `limit`, and stores as many as `tree` has room for.
     """
     terms = order.size
-    blocked = np.empty(terms, np.int64)
-    position = np.empty(terms + 1, np.int64)
-    node = np.empty(terms + 1, np.int64)
+    blocked = empty_indices(terms)
+    position = empty_indices(terms + 1)
+    node = empty_indices(terms + 1)
     for i in range(terms):
         blocked[i] = obstacles[i]
     if len(tree):
@@ -96,7 +95,8 @@ def grow_listed(models: BoolMatrix, tree: IndexMatrixOut, nodes: IndicesOut) -> 
     Returns the number of nodes, and stores as many as `tree` has room for.
     """
     terms = models.shape[1]
-    path, count = np.zeros(terms + 1, np.int64), 1
+    path, count = empty_indices(terms + 1), 1
+    path[0] = 0
     if len(tree):
         tree[0, TERM], tree[0, PARENT], tree[0, LEVEL] = -1, -1, 0
     for m in range(len(models)):

@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from .arrays import CubeOut, Matrix, MatrixOut, VectorOut
 from .compiler import counting_routine, inline_routine, routine
 from .compression import GRAM_LIMIT
@@ -29,9 +27,9 @@ class Svd(NamedTuple):
 @counting_routine
 def allocate_svd(h: int, p: int) -> Svd:
     """Allocate for matrices of one shape. Pages that a route does not use are never touched."""
-    work = empty(1, 4 * h * h + 72 * h + p + 8)[0]
+    work = empty(4 * h * h + 72 * h + p + 8)
     left, square = empty(h, h), empty(h, h)
-    return Svd(np.empty(h), left, square, empty(p, h), work, np.empty(8 * h + 4))
+    return Svd(empty(h), left, square, empty(p, h), work, empty(8 * h + 4))
 
 
 @routine

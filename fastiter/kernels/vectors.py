@@ -1,7 +1,7 @@
 """Loops over one or two vectors, of any length. An output may be one of the inputs."""
 
 from .arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import inline_routine, routine
+from .compiler import counting_routine, inline_routine, routine
 from .lanes import (
     WIDTH,
     copy_tile,
@@ -14,12 +14,20 @@ from .lanes import (
     store_first,
     total,
 )
+from .memory import empty
 
 
 @inline_routine
 def padded(length: int) -> int:
     """Round a length up to whole lanes."""
     return (length + WIDTH - 1) & -WIDTH
+
+
+@counting_routine
+def aligned_empty(rows: int, length: int) -> MatrixOut:
+    """Allocate rows of whole lanes, so that no load straddles two cache lines."""
+    matrix: MatrixOut = empty(rows, padded(length))
+    return matrix
 
 
 @inline_routine

@@ -8,8 +8,6 @@ subsets a node costs one projection, whatever its size.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from .arrays import (
     IndexMatrix,
     IndexMatrixOut,
@@ -23,10 +21,10 @@ from .arrays import (
 from .compiler import counting_routine, inline_routine, routine
 from .lanes import WIDTH, from_lane, load, load_first, spread, store, total, where
 from .layout import NOISE, NORM, RANK, RSS, TRIANGULAR
-from .memory import aligned_empty
+from .memory import empty, empty_indices
 from .subsets import LEVEL, PARENT, TERM
 from .survey import is_noise
-from .vectors import clear, dot, fill, prefetch_later, set_multiple
+from .vectors import aligned_empty, clear, dot, fill, prefetch_later, set_multiple
 
 # tree; each term's first column; factor, columns and facts of one design
 Design = tuple[IndexMatrix, Indices, Matrix, Matrix, Vector]
@@ -65,16 +63,17 @@ def allocate_walk(depth: int, height: int, h: int, p: int) -> Walk:
     walk = Walk(
         aligned_empty(room, h),
         aligned_empty(p, room),
-        np.empty(room),
-        np.empty((2, room + 1), np.int64),
-        np.empty((3, depth + 1), np.int64),
-        np.empty(3, np.int64),
+        empty(room),
+        empty_indices(2, room + 1),
+        empty_indices(3, depth + 1),
+        empty_indices(3),
         aligned_empty(max(p * cached, 1), h),
-        np.empty((p, cached), np.int64),
+        empty_indices(p, cached),
         aligned_empty(2, p + 1),
     )
-    for i in range(walk.stamps.size):
-        walk.stamps.flat[i] = 0
+    for j in range(p):
+        for i in range(cached):
+            walk.stamps[j, i] = 0
     clear(walk.overlaps)
     clear(walk.spare)
     walk.state[_SERIAL] = 0

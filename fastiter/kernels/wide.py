@@ -2,19 +2,17 @@
 
 import math
 
-import numpy as np
-
 from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import load_block
 from .compiler import driver, routine
 from .lanes import WIDTH
 from .layout import ACCURACY, COLUMN_ROWS, COUNT, EPS, NOISE, NOT_CONVERGED, NOT_FINITE, OK, RANK
-from .memory import aligned_empty, empty
+from .memory import empty
 from .products import add_cross_products
 from .rank import find_rank, project_responses
 from .survey import survey
 from .svd import allocate_svd, decompose_square, drop_directions
-from .vectors import clear, fill, padded, set_multiple, transpose
+from .vectors import aligned_empty, clear, fill, padded, set_multiple, transpose
 
 _CHUNK = 30 * WIDTH
 
@@ -68,7 +66,7 @@ def compress_wide_designs(
     block = aligned_empty(width + 4, rows)
     tile = aligned_empty(side, width)
     gram = empty(side, side)
-    cross, squares, store = empty(width + 4, 4), np.empty(width), np.empty(COLUMN_ROWS * width)
+    cross, squares, store = empty(width + 4, 4), empty(width), empty(COLUMN_ROWS * width)
     svd, units = allocate_svd(rows, p), empty(responses, rows)
     clear(tile)
     for d in range(first, last):
