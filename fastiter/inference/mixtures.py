@@ -56,7 +56,7 @@ def _read(
 
 
 def _as_interval(out: Floats, shape: tuple[int, ...], level: float, method: str) -> Interval:
-    lower, upper, estimate = np.moveaxis(out.reshape(*shape, 3), -1, 0) if shape else out.tolist()
+    lower, upper, estimate = out.reshape(-1, 3).T.reshape(3, *shape) if shape else out.tolist()
     return Interval(lower, upper, estimate, level, method)
 
 
@@ -65,10 +65,12 @@ def _interval(
 ) -> Interval:
     level = options.confidence_level(level)
     shape, flat = _read(estimates, se, weights, df)
-    count, wald = math.prod(shape[:-1]), method == "wald"
+    count = math.prod(shape[:-1])
     out = np.empty(3 * count)
-    cost = shape[-1] * (5 if wald else 60)
-    if fault := in_blocks(pieces.solve_pieces, count, cost, -1, wald, shape[-1], *flat, level, out):
+    solve, cost = (
+        (pieces.solve_wald_pieces, 2) if method == "wald" else (pieces.solve_mata_pieces, 60)
+    )
+    if fault := in_blocks(solve, count, cost * shape[-1], -1, shape[-1], *flat, level, out):
         raise ValueError(_FAULTS[fault])
     return _as_interval(out, shape[:-1], level, method)
 

@@ -144,10 +144,9 @@ def _guess(centre: float, width: float, normal: float, mixture: Mixture) -> tupl
 
 
 @routine
-def mata_limits(
-    estimates: Vector, se: Vector, df: Vector, weights: Vector, tail: float, normal: float
-) -> tuple[float, float]:
+def mata_limits(mixture: Mixture, tail: float, normal: float) -> tuple[float, float]:
     """Return the limits with `tail` beyond each, given the `normal` quantile as a start."""
+    estimates, se, _, weights = mixture
     centre = width = 0.0
     narrowest, reference = math.inf, math.nan
     for m in range(weights.size):
@@ -161,7 +160,7 @@ def mata_limits(
             width += weights[m] * (se[m] + 0.4 * abs(estimates[m] - centre))
     if not width > 1e-305:
         return centre + 0.0 * width, centre + 0.0 * width
-    narrowest, mixture = min(narrowest, width), (estimates, se, df, weights)
+    narrowest = min(narrowest, width)
     middle, half = _guess(centre, width, normal, mixture)
     lower = (half - middle, -math.inf, math.inf, math.inf, width, False)
     upper = (half + middle, -math.inf, math.inf, math.inf, width, False)
@@ -193,4 +192,4 @@ def mata_interval(
     lower, upper : float
     """
     tail = 0.5 * (1.0 - level)
-    return mata_limits(estimates, se, df, weights, tail, normal_quantile(tail))
+    return mata_limits((estimates, se, df, weights), tail, normal_quantile(tail))

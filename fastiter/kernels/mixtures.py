@@ -1,10 +1,9 @@
 """The published intervals for many of an average's mixtures at once.
 
 Replication r owns entries starts[r] to starts[r + 1] of `df` and `weights`, and those columns of
-`estimates` and `se`, which have a row for each of its contrasts. `limits` has shape (2, R, rows).
+`estimates` and `se`, which have a row for each of its contrasts. `limits` has shape (2, R, rows),
+and is NaN for a replication that owns none.
 """
-
-import math
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from .compiler import counting_kernel, driver
 from .mata import mata_limits
 from .memory import empty
 from .student import critical_values, normal_quantile
-from .wald import wald_limits
+from .wald import wald_spread
 
 
 @driver
@@ -29,30 +28,21 @@ def solve_mixtures(
     limits: CubeOut,
 ) -> None:
     """Compute MATA or Wald limits."""
-    tail, critical = 0.5 * (1.0 - level), empty(df.size * wald)
-    normal = normal_quantile(tail)
+    tail = 0.5 * (1.0 - level)
+    normal, critical = normal_quantile(tail), empty(df.size * wald)
     if wald:
         critical_values(level, df, critical)
     for r in range(starts.size - 1):
         own = slice(starts[r], starts[r + 1])
         for i in range(len(estimates)):
-            if starts[r] == starts[r + 1]:
-                pair = math.nan, math.nan
-            elif wald:
-                pair = wald_limits(
-                    estimates[i, own],
-                    se[i, own],
-                    df[own],
-                    weights[own],
-                    tail,
-                    normal,
-                    critical[own],
-                )
+            centres, errors = estimates[i, own], se[i, own]
+            if wald:
+                mixture = centres, errors, critical[own], weights[own]
+                centre, half, _ = wald_spread(mixture, tail, normal, True)
+                lower, upper = centre - half, centre + half
             else:
-                pair = mata_limits(
-                    estimates[i, own], se[i, own], df[own], weights[own], tail, normal
-                )
-            limits[0, r, i], limits[1, r, i] = pair
+                lower, upper = mata_limits((centres, errors, df[own], weights[own]), tail, normal)
+            limits[0, r, i], limits[1, r, i] = lower, upper
 
 
 @counting_kernel

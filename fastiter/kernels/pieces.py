@@ -9,12 +9,12 @@ import math
 from .arrays import Cube, Indices, MatrixOut, Vector, VectorOut
 from .bootstrap import bootstrap_interval
 from .compiler import driver, inline_routine
-from .lanes import WIDTH, absolute, everywhere, from_lane, load_first, spread, total, where
-from .mata import mata_limits, tail_terms
+from .lanes import WIDTH, everywhere, from_lane, load_first, spread, total
+from .mata import Mixture, mata_limits, tail_terms
 from .memory import empty
 from .student import critical_values, normal_quantile
 from .vectors import dot, fill, set_multiple
-from .wald import wald_limits
+from .wald import wald_spread
 
 VALID, BAD_ESTIMATE, BAD_SE, BAD_DF, BAD_WEIGHTS = range(5)
 WEIGHT_SUM_TOLERANCE = 1e-6
@@ -23,33 +23,59 @@ LARGEST, LEAST_DF = 1e300, 0.1
 
 
 @inline_routine
-def _own(size: int, r: int, count: int) -> slice:
-    start = r * count if size > count else 0
-    return slice(start, start + count)
+def _own(values: Vector, first: int, last: int, count: int) -> slice:
+    """Return where the values of some mixtures lie."""
+    start, stop = (first * count, last * count) if values.size > count else (0, count)
+    return slice(start, stop)
 
 
 @inline_routine
-def _check(estimates: Vector, se: Vector, df: Vector, weights: Vector, shares: VectorOut) -> int:
-    """Return the mixture's fault, if any, and scale its weights to sum to 1 exactly."""
-    fault, sums, count = VALID, spread(0.0), weights.size
-    for m in range(0, count, WIDTH):
-        weight, error = load_first(weights, m, count - m), load_first(se, m, count - m)
-        sums += where(weight >= 0.0, weight, math.nan)
-        if not everywhere(absolute(load_first(estimates, m, count - m)) <= LARGEST):
-            fault = BAD_ESTIMATE
-        if not everywhere((error >= 0.0) & (error <= LARGEST)):
-            fault = BAD_SE
-        if not everywhere((load_first(df, m, count - m) >= LEAST_DF) | from_lane(count - m)):
-            fault = BAD_DF
+def _mixtures(pieces: Mixture, first: int, last: int, count: int) -> Mixture:
+    estimates, se, df, weights = pieces
+    return (
+        estimates[_own(estimates, first, last, count)],
+        se[_own(se, first, last, count)],
+        df[_own(df, first, last, count)],
+        weights[_own(weights, first, last, count)],
+    )
+
+
+@inline_routine
+def _within(values: Vector, least: float, most: float) -> bool:
+    for i in range(0, values.size, WIDTH):
+        some = load_first(values, i, values.size - i)
+        if not everywhere((some >= least) & (some <= most) | from_lane(values.size - i)):
+            return False
+    return True
+
+
+@inline_routine
+def _fault(pieces: Mixture) -> int:
+    """Check all but the weights' sums."""
+    estimates, se, df, weights = pieces
+    if not _within(weights, 0.0, 2.0):
+        return BAD_WEIGHTS
+    if not _within(df, LEAST_DF, math.inf):
+        return BAD_DF
+    if not _within(se, 0.0, LARGEST):
+        return BAD_SE
+    return VALID if _within(estimates, -LARGEST, LARGEST) else BAD_ESTIMATE
+
+
+@inline_routine
+def _share_out(weights: Vector, shares: VectorOut) -> bool:
+    """Scale weights to sum to 1 exactly, and return whether they nearly did."""
+    sums = spread(0.0)
+    for m in range(0, weights.size, WIDTH):
+        sums += load_first(weights, m, weights.size - m)
     set_multiple(1.0 / total(sums), weights, shares)
-    return fault if abs(total(sums) - 1.0) <= WEIGHT_SUM_TOLERANCE else BAD_WEIGHTS
+    return bool(abs(total(sums) - 1.0) <= WEIGHT_SUM_TOLERANCE)
 
 
 @driver
-def solve_pieces(
+def solve_mata_pieces(
     first: int,
     last: int,
-    wald: bool,
     count: int,
     estimates: Vector,
     se: Vector,
@@ -58,34 +84,47 @@ def solve_pieces(
     level: float,
     out: VectorOut,
 ) -> int:
-    """Store each mixture's lower limit, upper limit and mean in turn; return the first fault."""
-    tail, shares = 0.5 * (1.0 - level), empty(count)
+    """Store each mixture's lower limit, upper limit and mean in turn; return any fault."""
+    pieces, tail, shares = (estimates, se, df, weights), 0.5 * (1.0 - level), empty(count)
+    fault = _fault(_mixtures(pieces, first, last, count))
+    if fault:
+        return fault
     normal = normal_quantile(tail)
-    critical = empty(0 if not wald else count if df.size == count else (last - first) * count)
-    if wald:
-        critical_values(
-            level, df if df.size == count else df[first * count : last * count], critical
-        )
     for r in range(first, last):
-        centres = estimates[_own(estimates.size, r, count)]
-        errors = se[_own(se.size, r, count)]
-        freedom = df[_own(df.size, r, count)]
-        fault = _check(centres, errors, freedom, weights[_own(weights.size, r, count)], shares)
-        if fault:
-            return fault
-        if wald:
-            pair = wald_limits(
-                centres,
-                errors,
-                freedom,
-                shares,
-                tail,
-                normal,
-                critical[_own(critical.size, r - first, count)],
-            )
-        else:
-            pair = mata_limits(centres, errors, freedom, shares, tail, normal)
-        out[3 * r], out[3 * r + 1], out[3 * r + 2] = pair[0], pair[1], dot(shares, centres)
+        centres, errors, freedom, own = _mixtures(pieces, r, r + 1, count)
+        if not _share_out(own, shares):
+            return BAD_WEIGHTS
+        out[3 * r], out[3 * r + 1] = mata_limits((centres, errors, freedom, shares), tail, normal)
+        out[3 * r + 2] = dot(shares, centres)
+    return VALID
+
+
+@driver
+def solve_wald_pieces(
+    first: int,
+    last: int,
+    count: int,
+    estimates: Vector,
+    se: Vector,
+    df: Vector,
+    weights: Vector,
+    level: float,
+    out: VectorOut,
+) -> int:
+    """Do the same for Wald limits."""
+    estimates, se, df, weights = _mixtures((estimates, se, df, weights), first, last, count)
+    fault = _fault((estimates, se, df, weights))
+    if fault:
+        return fault
+    tail, critical = 0.5 * (1.0 - level), empty(df.size)
+    normal = normal_quantile(tail)
+    critical_values(level, df, critical)
+    for r in range(first, last):
+        mixture = _mixtures((estimates, se, critical, weights), r - first, r - first + 1, count)
+        centre, half, whole = wald_spread(mixture, tail, normal, True)
+        if not abs(whole - 1.0) <= WEIGHT_SUM_TOLERANCE:
+            return BAD_WEIGHTS
+        out[3 * r], out[3 * r + 1], out[3 * r + 2] = centre - half, centre + half, centre
     return VALID
 
 
@@ -105,13 +144,13 @@ def evaluate_pieces(
     """Set out[:, i] to the distribution function and density of mixture owners[i] at points[i]."""
     shares = empty(count)
     for i in range(first, last):
-        r = owners[i]
-        centres = estimates[_own(estimates.size, r, count)]
-        errors = se[_own(se.size, r, count)]
-        freedom = df[_own(df.size, r, count)]
-        fault = _check(centres, errors, freedom, weights[_own(weights.size, r, count)], shares)
+        mixture = _mixtures((estimates, se, df, weights), owners[i], owners[i] + 1, count)
+        centres, errors, freedom, own = mixture
+        fault = _fault(mixture)
         if fault:
             return fault
+        if not _share_out(own, shares):
+            return BAD_WEIGHTS
         unit = max(dot(shares, errors), 1e-200)
         below = density = spread(0.0)
         for m in range(0, count, WIDTH):  # the mirrored mixture's upper tail keeps the digits
@@ -129,16 +168,19 @@ def evaluate_pieces(
 def summarise_replicates(
     first: int, last: int, replicates: Cube, weights: Vector, level: float, out: VectorOut
 ) -> int:
-    """Do as `solve_pieces` does, for mixtures of bootstrap replicates."""
+    """Do as `solve_mata_pieces` does, for mixtures of bootstrap replicates."""
     count, draws = replicates.shape[1], replicates.shape[2]
     shares, means, ones = empty(count), empty(count), empty(max(count, draws))
     fill(ones, 1.0)
     for r in range(first, last):
         for m in range(count):
             means[m] = dot(replicates[r, m], ones) / draws
-        fault = _check(means, ones, ones, weights[_own(weights.size, r, count)], shares)
+        own = weights[_own(weights, r, r + 1, count)]
+        fault = _fault((means, ones, ones, own))
         if fault:
             return fault
+        if not _share_out(own, shares):
+            return BAD_WEIGHTS
         out[3 * r], out[3 * r + 1] = bootstrap_interval(replicates[r], shares, level)
         out[3 * r + 2] = dot(shares, means)
     return VALID

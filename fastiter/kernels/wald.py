@@ -5,6 +5,7 @@ import math
 from .arrays import Vector
 from .compiler import inline_routine, kernel, routine
 from .lanes import WIDTH, Lanes, absolute, anywhere, from_lane, load_first, spread, total, where
+from .mata import Mixture
 from .student import normal_quantile, t_quantile
 
 
@@ -17,40 +18,32 @@ def _quantiles(df: Vector, tail: float, normal: float) -> Lanes:
 
 
 @inline_routine
-def wald_limits(
-    estimates: Vector,
-    se: Vector,
-    df: Vector,
-    weights: Vector,
-    tail: float,
-    normal: float,
-    critical: Vector,
-) -> tuple[float, float]:
-    """Return the limits with `tail` beyond each, given the `normal` and any `critical` values."""
-    count, centres, sizes = weights.size, spread(0.0), spread(1e-300)
+def wald_spread(
+    mixture: Mixture, tail: float, normal: float, tabulated: bool
+) -> tuple[float, float, float]:
+    """Return the centre, the half-width that leaves `tail` on each side, and the total weight.
+
+    If `tabulated`, the mixture holds each candidate's critical value in place of its df.
+    """
+    estimates, se, df, weights = mixture
+    count, wholes, centres, sizes = weights.size, spread(0.0), spread(0.0), spread(1e-300)
     for m in range(0, count, WIDTH):
         weight, estimate = load_first(weights, m, count - m), load_first(estimates, m, count - m)
-        centres += where(weight == 0.0, 0.0, weight * estimate)
-        sizes += where(
-            weight == 0.0, 0.0, weight * (load_first(se, m, count - m) + absolute(estimate))
-        )
-    centre, squares = total(centres), spread(0.0)
-    unit = inverse = 1.0
+        size = load_first(se, m, count - m) + absolute(estimate)
+        wholes, centres = wholes + weight, centres + where(weight == 0.0, 0.0, weight * estimate)
+        sizes += where(weight == 0.0, 0.0, weight * size)
+    whole, squares, unit, inverse = total(wholes), spread(0.0), 1.0, 1.0
+    centre = total(centres) / whole
     if anywhere(sizes > 1e100) or not anywhere(sizes > 1e-100):  # keep the squares in range
         unit = total(sizes)
         inverse = 1.0 / unit
     for m in range(0, count, WIDTH):
         weight = load_first(weights, m, count - m)
-        t = (
-            load_first(critical, m, count - m)
-            if critical.size
-            else _quantiles(df[m:], tail, normal)
-        )
+        t = load_first(df, m, count - m) if tabulated else _quantiles(df[m:], tail, normal)
         within = load_first(se, m, count - m) * inverse * t
         between = (load_first(estimates, m, count - m) - centre) * (normal * inverse)
         squares += where(weight == 0.0, 0.0, weight * within * within + weight * between * between)
-    half = unit * math.sqrt(total(squares))
-    return centre - half, centre + half
+    return centre, unit * math.sqrt(total(squares) * (1.0 / whole)), whole
 
 
 @kernel
@@ -71,4 +64,5 @@ def wald_interval(
     lower, upper : float
     """
     tail = 0.5 * (1.0 - level)
-    return wald_limits(estimates, se, df, weights, tail, normal_quantile(tail), df[:0])
+    centre, half, _ = wald_spread((estimates, se, df, weights), tail, normal_quantile(tail), False)
+    return centre - half, centre + half
