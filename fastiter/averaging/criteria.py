@@ -11,7 +11,7 @@ from ..inference.sandwich import fail_without_hc3, leverage_error, sandwich
 from ..inference.weights import NOT_CONVERGED_MESSAGE
 from ..kernels.arrays import Floats
 from ..kernels.candidates import jackknife_residuals, robust_penalties
-from ..kernels.layout import COUNT, NORM, RANK, RSS
+from ..kernels.layout import COUNT, NORM, RANK
 from ..kernels.mallows import weigh_rows
 from ..kernels.weights import AIC, AICC, BIC, akaike_weights, information_values
 from ..support import options
@@ -230,7 +230,7 @@ def weigh(
     if mallows and sigma2:  # the penalty is above 0, so it tells exact fits apart by itself
         some_exact = False
     else:
-        some_exact = bool(np.count_nonzero(data.response(RSS)) < data.replications)
+        some_exact = bool(np.count_nonzero(data.rss) < data.replications)
     # Residuals that fit in the cache cost less than a second walk for the parameters would.
     residuals = criterion.uses_residuals or forest.is_small
 

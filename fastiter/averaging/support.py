@@ -1,5 +1,6 @@
 """Weights, stored by the candidates that have some."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -51,13 +52,10 @@ class Support(NamedTuple):
         """Put the replications of several end to end."""
         if len(parts) == 1:
             return parts[0]
-        ends = np.cumsum([0] + [part.starts[-1] for part in parts])
-        starts = [part.starts[1:] + end for part, end in zip(parts, ends, strict=False)]
-        return cls(
-            np.concatenate([ends[:1], *starts]),
-            np.concatenate([part.candidates for part in parts]),
-            np.concatenate([part.weights for part in parts]),
-        )
+        starts, candidates, weights = zip(*parts, strict=True)
+        offsets = itertools.accumulate(map(len, weights), initial=0)
+        ends = [own[1:] + offset for own, offset in zip(starts, offsets, strict=False)]
+        return cls(*map(np.concatenate, ([starts[0][:1], *ends], candidates, weights)))
 
     def span(self, first: int, last: int) -> "Support":
         """Return some of the replications."""

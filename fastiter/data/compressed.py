@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.arrays import Bools, Floats
-from ..kernels.layout import COUNT, FIXED, LEAN, NORM, OFFSET, ORIGIN, RANK, RSS, SCALE, WEIGHT
+from ..kernels.layout import COUNT, EPS, FIXED, LEAN, NORM, OFFSET, ORIGIN, RSS, SCALE, WEIGHT
+from ..kernels.summary import summarise
 from ..kernels.survey import settle_merged
 from ..support.lazy import cached
 from ..support.options import listing
@@ -100,14 +101,40 @@ class Compressed:
         return self.columns[:, row, self.schema.p :].ravel()
 
     @cached
-    def df(self) -> Floats:
-        """Each replication's residual degrees of freedom under least squares."""
-        return self.spread(self.facts[:, COUNT] - self.facts[:, RANK] - self.facts[:, FIXED])
+    def _summary(self) -> tuple[Floats, Floats, Floats, Bools, float]:
+        out, deficient = np.empty((3, self.replications)), np.empty(len(self.facts), bool)
+        noise = summarise(self.columns, self.facts, self.schema.p, out, deficient)
+        return out[0], out[1], out[2], deficient, noise
 
-    @cached
+    @property
+    def rss(self) -> Floats:
+        """Each replication's RSS under least squares, for its unit response."""
+        return self._summary[0]
+
+    @property
+    def df(self) -> Floats:
+        """Each replication's residual degrees of freedom."""
+        return self._summary[1]
+
+    @property
+    def has_df(self) -> bool:
+        """Whether some replication has any."""
+        return bool(np.count_nonzero(self._summary[1]))
+
+    @property
     def variance(self) -> Floats:
         """Each replication's estimate of σ² for its unit response; NaN with no df."""
-        return self.response(RSS) / np.where(self.df > 0, self.df, np.nan)
+        return self._summary[2]
+
+    @property
+    def deficient(self) -> Bools:
+        """For each design, whether its columns that vary lack full rank."""
+        return self._summary[3]
+
+    @property
+    def is_far_from_zero(self) -> bool:
+        """Whether some column's mean so dwarfs its spread that predictions would cancel."""
+        return self._summary[4] > 1e4 * EPS
 
     def unit_variance(self, sigma2: float | None) -> Floats:
         """Return the user's σ², or else its estimate, for each unit response."""
@@ -124,9 +151,9 @@ class Compressed:
 
     def to_user_squares(self, squares: Floats) -> Floats:
         """Convert sums of squares of the unit responses, with replications on the first axis."""
-        norms = self.response(NORM).reshape(-1, *[1] * (squares.ndim - 1))
+        norms = self.response(NORM)
         with np.errstate(over="ignore"):
-            return squares * norms * norms
+            return (squares.T * norms * norms).T
 
     def lacks_df(self, need: str, remedy: str = "") -> ValueError:
         """Return the error for something that needs residual degrees of freedom."""
@@ -136,13 +163,6 @@ class Compressed:
             f"{need} needs residual degrees of freedom to estimate the error variance, but the "
             f"full model has {size:,} coefficients for {rows:,} rows{remedy}"
         )
-
-    @cached
-    def deficient(self) -> Bools:
-        """For each design, whether its columns that vary lack full rank."""
-        varying = np.add.reduce(self.columns[:, NORM, : self.schema.p] > 0, axis=1)
-        lacking: Bools = self.facts[:, RANK] < varying
-        return lacking
 
     def restricted(self, used: Bools) -> "Compressed":
         """Return the compression with the other columns set aside, as if they were constant."""

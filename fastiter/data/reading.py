@@ -171,6 +171,6 @@ def read_design(X: Any, intercept: object) -> Rows:
     X, names = read_matrix(X)
     if X.ndim != 2:
         raise ValueError(f"X must have shape (rows, columns), not {X.shape}")
-    schema = Schema(X.shape[1], options.flag("intercept", intercept), "single", names)
+    schema = plain_schema(X.shape[1], options.flag("intercept", intercept), "single", names)
     Y = np.zeros((1, X.shape[0], 1))
     return Rows(X[None] if isinstance(X, np.ndarray) else X, Y, UNWEIGHTED, schema)

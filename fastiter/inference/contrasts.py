@@ -120,7 +120,7 @@ class Tile:
             spread = self.coordinates @ omega[own]
             variances = form = np.vecdot(spread, self.coordinates)
         designs = data.designs(self.first, self.last)
-        if data.deficient[designs].any():
+        if np.count_nonzero(data.deficient[designs]):
             variances = np.where(estimable(data, designs, self.unit), variances, np.nan)
         return offsets, variances, spread, form
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.compressed import Compressed
 from ..kernels.arrays import Floats
 from ..kernels.guided import guide_contrasts
-from ..kernels.layout import NOISE, NORM, RSS
+from ..kernels.layout import NOISE, NORM
 from ..kernels.student import critical_values
 from .contrasts import Basis, Contrasts, Tile, over_tiles, plan
 from .weights import NOT_CONVERGED_MESSAGE
@@ -74,7 +74,7 @@ def guided(
     workers: int,
 ) -> Floats:
     """Return lower limits, upper limits (if there is a `level`) and p-values (if `test`)."""
-    data, rss = basis.data, basis.data.response(RSS)
+    data, rss = basis.data, basis.data.rss
 
     def task(tile: Tile, number: int) -> Floats:
         own = slice(tile.first, tile.last)

@@ -11,8 +11,9 @@ _STRIP = 4 * WIDTH
 
 @routine
 def block_length(rows: int) -> int:
-    """Return the rows in a block: whole SIMD vectors, and no power of two, to spare the cache."""
-    return min(padded(rows), 480)
+    """Return the rows in each of some equal blocks, in whole lanes."""
+    length = padded(-(-rows // max(-(-rows // 480), 1)))
+    return length if length % 128 else length + WIDTH  # a power of two would crowd the cache
 
 
 @routine

@@ -19,6 +19,7 @@ from .vectors import dot
 
 # The longest sides for which our tiles, which count on the cache to hold their inputs, win.
 _TILED = 256 if WHOLE_REGISTERS else 16
+_STRIP = 256
 
 
 @routine
@@ -107,6 +108,19 @@ def gram_of_rows(a: Matrix, out: MatrixOut) -> None:
 
 
 @routine
+def gram_of_columns(a: Matrix, triangular: bool, out: MatrixOut) -> None:
+    """Set the lower triangle of out to that of a′a, where a is square or upper triangular."""
+    p = len(a)
+    if p <= _TILED:
+        _multiply_tiles(a, 1, p, p, p, a, out)
+        return
+    for start in range(0, p, _STRIP):  # each strip of a triangle skips its zeros
+        skip, rows = start if triangular else 0, min(_STRIP, p - start)
+        kept = 1.0 if start else 0.0
+        dsyrk(UPPER, NO, p - skip, rows, 1.0, a[start, skip:], p, kept, out[skip, skip:], p)
+
+
+@routine
 def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
     """Add block[i] · block[j] to cross[i, j] for j ≤ i.
 
@@ -114,22 +128,12 @@ def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
     """
     height, width, n = cross.shape[0], cross.shape[1], block.shape[1]
     if width > _TILED:
-        dsyrk(UPPER, TRANSPOSE, width, n, 1.0, block, n, 1.0, cross, width)
-        dgemm(
-            TRANSPOSE,
-            NO,
-            width,
-            height - width,
-            n,
-            1.0,
-            block,
-            n,
-            block[width:],
-            n,
-            1.0,
-            cross[width:],
-            width,
-        )
+        for j in range(0, width, _STRIP):  # OpenBLAS is slower on one large upper triangle
+            side, a, out = min(_STRIP, width - j), block[j:], cross[j, j:]
+            dsyrk(UPPER, TRANSPOSE, side, n, 1.0, a, n, 1.0, out, width)
+            if j + side < height:
+                rows, b, out = height - j - side, block[j + side :], cross[j + side, j:]
+                dgemm(TRANSPOSE, NO, side, rows, n, 1.0, a, n, b, n, 1.0, out, width)
         return
     for i in range(0, height, 4):
         for j in range(0, min(i + 1, width), 4):

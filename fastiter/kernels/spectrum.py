@@ -6,7 +6,7 @@ from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, routine
 from .layout import ACCURACY, NORM, RANK, TRIANGULAR, WEIGHT
 from .memory import empty
-from .products import gram_of_rows, multiply, multiply_rows
+from .products import gram_of_columns, gram_of_rows, multiply, multiply_rows
 from .svd import (
     allocate_svd,
     decompose,
@@ -75,9 +75,9 @@ def diagonalise(
         # The columns' products give the right vectors at once, and the rows' the left ones.
         by_columns = hopeful and h == p and not basis.size
         if by_columns:
-            transpose(working, matrix)
-        if hopeful:
-            gram_of_rows(matrix if by_columns else working, svd.square)
+            gram_of_columns(working, facts[d, TRIANGULAR] > 0.0, svd.square)
+        elif hopeful:
+            gram_of_rows(working, svd.square)
         if hopeful and decompose_square(svd.square, rank, svd):
             if by_columns:
                 for i in range(rank):

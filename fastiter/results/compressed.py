@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from ..data.compressed import Compressed
 from ..inference.contrasts import Basis
 from ..kernels.arrays import Floats
-from ..kernels.layout import COUNT, EPS, NOISE, OFFSET, ORIGIN
-from ..support.lazy import cached
+from ..kernels.layout import COUNT, OFFSET, ORIGIN
 from .fit import Fit
 
 
@@ -39,13 +38,8 @@ class CompressedFit(Fit):
         rss, edf = self._unit_rss_and_edf()
         return edf if name == "edf" else data.to_user_squares(rss)
 
-    @cached
-    def _far_from_zero(self) -> bool:
-        """Whether some column's mean so dwarfs its spread that predictions would cancel."""
-        return bool(self._data.columns[:, NOISE, : self._schema.p].max() > 1e4 * EPS)
-
     def _centre(self) -> tuple[Floats, Floats] | None:
-        if not self._far_from_zero:
+        if not self._data.is_far_from_zero:
             return None
         data, p = self._data, self._schema.p
         moved = (data.columns[:, OFFSET, :p] * self._params[:, -p:]).sum(axis=1)

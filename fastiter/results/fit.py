@@ -118,7 +118,7 @@ class Fit:
 
     def __repr__(self) -> str:
         shape = {"replications": len(self._params)} if self._schema.layout != "single" else {}
-        shape |= {"nobs": int(self._statistic("nobs").max()), "columns": self._schema.p}
+        shape |= {"nobs": self._most_rows, "columns": self._schema.p}
         settings = ", ".join(f"{k}={format_cell(v)}" for k, v in (shape | self._settings()).items())
         return f"{type(self).__name__}({settings})"
 
@@ -145,6 +145,11 @@ class Fit:
 
     def _details(self) -> tuple[Table, ...]:
         return ()
+
+    @property
+    def _most_rows(self) -> int:
+        counts = self._statistic("nobs")
+        return int(counts[counts.argmax()])
 
     @property
     def _succeeded(self) -> Bools:
@@ -177,7 +182,7 @@ class Fit:
 
     def _summary(self, level: Any) -> Table:
         columns: dict[str, Any] = {"parameter": self.param_names}
-        facts = {"rows": int(self._statistic("nobs").max())} | self._settings()
+        facts = {"rows": self._most_rows} | self._settings()
         notes: list[str] = []
         details: tuple[Table, ...] = ()
         if self._schema.layout == "single":
@@ -199,7 +204,7 @@ class Fit:
 
 def warn_of_failures(params: Floats, causes: str) -> None:
     """Give a batch its one warning, if any replication is NaN."""
-    failed = np.flatnonzero(np.isnan(params[:, 0]))
+    (failed,) = np.isnan(params[:, 0]).nonzero()
     if failed.size:
         options.warn(
             f"{failed.size:,} of {len(params):,} replications, starting with number {failed[0]}, "

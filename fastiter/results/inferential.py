@@ -124,7 +124,7 @@ class InferentialFit(CompressedFit):
         return "guided", self._guided
 
     def _require_df(self, need: str) -> None:
-        if not self._data.df.any():
+        if not self._data.has_df:
             raise self._data.lacks_df(need)
 
     def _guided(self, contrasts: Contrasts, level: float) -> Floats:
@@ -150,7 +150,7 @@ class InferentialFit(CompressedFit):
 
     def _tests(self, level: float | None) -> Floats:
         """Return the parameters' lower and upper limits, if there is a level, and p-values."""
-        if not self._data.df.any():
+        if not self._data.has_df:
             return np.full((3, *self._params.shape), np.nan)
         smoothers = self._smoothers()
         return self._for_parameters(
@@ -200,8 +200,8 @@ class InferentialFit(CompressedFit):
         columns = {"se": self.se, "lower": lower, "upper": upper, "p-value": pvalues}
         method, _ = self._default_method()
         notes = [f"{100 * level:.10g}% intervals and p-values: {method}, {self.cov_type} errors"]
-        if not self._data.df.any():
+        if not self._data.has_df:
             notes = ["The full model has no residual degrees of freedom, so there are no intervals"]
-        elif np.isnan(lower).any():
+        elif np.count_nonzero(np.isnan(lower)):
             notes.append("nan marks a constant column, or one that the others determine")
         return columns, notes

@@ -7,7 +7,7 @@ from ..inference.weights import NOT_CONVERGED_MESSAGE
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import EDF, FIT_RSS, TUNING, assemble_filters
 from ..kernels.filters import doubling_count, doubling_iterates
-from ..kernels.layout import COUNT, FIXED, RSS
+from ..kernels.layout import COUNT, FIXED
 from ..kernels.mallows import weigh_rows
 from ..support.workers import in_blocks
 from .tuning import Family, Tuned
@@ -76,6 +76,6 @@ def average_iterates(family: Family, pilot: Tuned) -> Tuned:
     if data.schema.layout == "single" and np.isnan(fitted[0, 0]):
         raise RuntimeError(NOT_CONVERGED_MESSAGE)
     outcome[:, TUNING] = np.nan
-    outcome[:, FIT_RSS] += data.response(RSS)
+    outcome[:, FIT_RSS] += data.rss
     outcome[:, EDF] = data.spread(data.facts[:, FIXED]) + fitted.sum(axis=1)
     return Tuned(params, fitted, outcome, pilot.scores)

@@ -12,7 +12,6 @@ from ..inference.exact import rounding_level, t_limits
 from ..inference.sandwich import is_robust
 from ..kernels.arrays import Floats
 from ..kernels.coefficients import fit_least_squares
-from ..kernels.layout import RSS
 from ..kernels.student import two_sided_pvalues
 from ..results.inferential import InferentialFit, Limits
 from ..support import options
@@ -35,7 +34,7 @@ class OLSFit(EagerFit, InferentialFit):
 
     def _covariance(self, whole: bool) -> tuple[Floats, Floats]:
         se, cov = super()._covariance(whole)
-        if self._data.deficient.any():
+        if np.count_nonzero(self._data.deficient):
             unknown = ~self._data.spread(estimable_parameters(self._data))
             se[unknown] = np.nan
             if whole:
@@ -54,8 +53,8 @@ class OLSFit(EagerFit, InferentialFit):
         if level:
             out[:2] = t_limits(self._params, self._se, self._data.df, level)
         estimates = self._params
-        exact = self._data.response(RSS) == 0
-        if exact.any():  # there, an estimate at rounding level is 0
+        exact = self._data.rss == 0
+        if np.count_nonzero(exact):  # there, an estimate at rounding level is 0
             noise, _ = self._filter_covariance(rounding_level(self._data) ** 2, None, False)
             estimates = np.where(exact[:, None] & (np.abs(estimates) <= noise), 0.0, estimates)
         two_sided_pvalues(estimates, self._se, self._data.df, out[2])

@@ -9,7 +9,7 @@ from ..data.numbers import as_floats
 from ..data.schema import Schema
 from ..kernels.arrays import Floats
 from ..kernels.filters import GRID
-from ..kernels.layout import FIXED, NORM, RSS, SCALE
+from ..kernels.layout import FIXED, NORM, SCALE
 from ..support import options
 from ..support.tables import Table, Tabular, free_name
 from .spectrum import iteration_shares
@@ -106,7 +106,7 @@ def trace(family: Family, scores: Floats, lengths: bool, n: Any) -> Path:
     coef *= (norm * data.columns[:, SCALE, :p])[:, None]
     searched = scores if scores.size else np.empty((data.replications, 0))
     length2 = (amounts**2 / ratios).sum(axis=2) * working
-    rss = (((q * z) ** 2).sum(axis=2) + data.response(RSS)[:, None]) * norm**2
+    rss = (((q * z) ** 2).sum(axis=2) + data.rss[:, None]) * norm**2
     edf = data.spread(f.sum(axis=2) + data.facts[:, FIXED, None])
     score = scores_at(m, searched) * (working if lengths else norm**2)
     return present_path(data.schema, m, coef, length2, rss, edf, score)

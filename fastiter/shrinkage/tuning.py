@@ -12,7 +12,7 @@ from ..kernels.arrays import Floats
 from ..kernels.coefficients import TUNING, apply_filters
 from ..kernels.filters import grid_length
 from ..kernels.holdout import score_held_out
-from ..kernels.layout import COUNT, NORM, RSS, SCALE
+from ..kernels.layout import COUNT, NORM, SCALE
 from ..kernels.leverage import score_leave_one_out
 from ..support.workers import in_blocks
 from .spectrum import Spectrum, spectrum_of
@@ -116,7 +116,7 @@ def tune(family: Family, rows: Rows | None, rule: str, sigma2: float | None) -> 
         remedy = '; use the rule "loo" or "gcv"' + ("" if ridge else ", or pass sigma2")
         raise data.lacks_df(f'the rule "{rule}"', remedy)
     scores, cost = np.empty(shape), 30 * h * shape[1]
-    rest = spectrum.z, data.facts, data.response(RSS), data.unit_variance(sigma2), scores
+    rest = spectrum.z, data.facts, data.rss, data.unit_variance(sigma2), scores
     if rule not in THRESHOLDS:
         code = rules.CP if rule == "cp" else rules.GCV
         in_blocks(

@@ -16,14 +16,11 @@ _SHOWN_ROWS, _SHOWN_COLUMNS = 100, 24
 _FLOATS = float, np.floating
 
 
-def _format_number(number: float) -> str:
-    return f"{number:.0f}" if 1e5 <= abs(number) < 1e9 else f"{number + 0.0:.5g}"  # never "-0"
-
-
 def format_cell(value: object) -> str:
     """Write a number to five digits, and text on one line."""
     if isinstance(value, _FLOATS):
-        return _format_number(float(value))
+        number = float(value) + 0.0  # never "-0"
+        return f"{number:.0f}" if 1e5 <= abs(number) < 1e9 else f"{number:.5g}"
     text = str(value)
     if text.isprintable():
         return text
@@ -32,7 +29,9 @@ def format_cell(value: object) -> str:
 
 def _format_cells(values: Any) -> list[str]:
     if isinstance(values, np.ndarray) and values.dtype.kind == "f":
-        return list(map(_format_number, values.tolist()))
+        text = "%.5g " * len(values) % tuple(values.tolist())  # much quicker, and usually the same
+        if "e+" not in text and "-0 " not in text:
+            return text.split()
     return list(map(format_cell, values))
 
 
