@@ -109,6 +109,8 @@ def as_floats(values: Any, label: str) -> Floats:
     """Return a float64 array, uncopied if possible."""
     if type(values) is np.ndarray and values.dtype is FLOAT:
         return values
+    if type(values) is float:
+        return np.array(values)
     return as_numbers(values, label).astype(FLOAT, copy=False)
 
 

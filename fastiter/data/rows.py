@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..kernels.arrays import Floats, Ints
-from ..support.workers import in_blocks, run, spans
+from ..support.workers import BLOCK_COST, in_blocks, run, spans
 from .numbers import FLOAT
 from .schema import Schema
 
@@ -86,7 +86,8 @@ class Rows(NamedTuple):
         """
         if self.is_one_slab:
             total = np.empty(shape)
-            cost = row_cost * self.Y.shape[1] + 500
+            together = min((self.Y.shape[2] + 1) // 2, 16)  # responses share the work on X
+            cost = min(row_cost * self.Y.shape[1] + 500, BLOCK_COST / together)
             row = in_blocks(kernel, shape[0], cost, workers, *self.whole(), *arguments, total)
             return total, None if row is None or row < 0 else self.position(row)
 

@@ -7,12 +7,14 @@ import numpy as np
 
 from ..data.numbers import as_finite, as_floats
 from ..kernels import pieces
-from ..kernels.arrays import Floats
+from ..kernels.arrays import Floats, Ints
+from ..kernels.curves import evaluate_curve
+from ..kernels.student import t_peaks
 from ..support import options
 from ..support.workers import in_blocks
 from .interval import Interval
 
-_CDF, _PDF = range(2)  # the rows that `evaluate_pieces` fills
+_IN_TURN = np.empty(0, np.int64)
 
 _FAULTS = {
     pieces.BAD_ESTIMATE: f"estimates must be finite, at most {pieces.LARGEST:g} in size",
@@ -21,6 +23,7 @@ _FAULTS = {
         f"df must be above 0, at least {pieces.LEAST_DF}, or None for the normal distribution"
     ),
     pieces.BAD_WEIGHTS: "weights must be 0 or more and sum to 1 over the candidates",
+    pieces.BAD_THETA: "theta must not be NaN",
 }
 
 
@@ -31,6 +34,12 @@ def _flat(values: Floats, shape: tuple[int, ...]) -> Floats:
     return values.ravel()
 
 
+def _normal_df(shape: tuple[int, ...]) -> Floats:
+    df = np.empty(shape)
+    df.fill(np.inf)  # `np.full` would take a quarter of a small call's time
+    return df
+
+
 def _read(
     estimates: Any, se: Any, weights: Any, df: Any
 ) -> tuple[tuple[int, ...], tuple[Floats, ...]]:
@@ -39,8 +48,8 @@ def _read(
     se = as_floats(se, "se")
     weights = as_floats(weights, "weights")
     shape = estimates.shape
-    freedom = np.full(shape[-1:], np.inf) if df is None else as_floats(df, "df")
-    if not shape == se.shape == freedom.shape == weights.shape:
+    freedom = _normal_df(shape[-1:]) if df is None else as_floats(df, "df")
+    if not (shape == se.shape == weights.shape and freedom.shape in (shape, shape[-1:])):
         arrays = estimates, se, freedom, weights
         try:
             shape = np.broadcast(*arrays).shape
@@ -164,26 +173,30 @@ def bootstrap_interval(replicates: Any, weights: Any, *, level: float = 0.95) ->
     return _as_interval(out, shape[:-1], level, "bootstrap")
 
 
-def _distribution(which: int, theta: Any, estimates: Any, se: Any, weights: Any, df: Any) -> Any:
-    shape, flat = _read(estimates, se, weights, df)
-    points = as_floats(theta, "theta")
-    owners = np.arange(math.prod(shape[:-1])).reshape(shape[:-1])
-    if np.isnan(points).any():
-        raise ValueError("theta must not be NaN")
+def _pair_up(points: Floats, batch: tuple[int, ...]) -> tuple[tuple[int, ...], Floats, Ints]:
+    """Return the shape that points and mixtures share, and both as `evaluate_curve` takes them."""
+    if not (points.ndim and batch) or points.shape == batch:
+        return batch or points.shape, points.ravel(), _IN_TURN
     try:
-        common = np.broadcast(points, owners).shape
+        common = np.broadcast_shapes(points.shape, batch)
     except ValueError:
         raise ValueError(
-            f"theta has shape {points.shape}, which does not broadcast with {owners.shape}"
+            f"theta has shape {points.shape}, which does not broadcast with {batch}"
         ) from None
-    out = np.empty((2, math.prod(common)))
-    fault = in_blocks(
-        pieces.evaluate_pieces, out.shape[1], 15 * shape[-1], -1,
-        shape[-1], *flat, np.full(common, points).ravel(), np.full(common, owners).ravel(), out,
-    )  # fmt: skip
-    if fault:
+    owners = np.arange(math.prod(batch)).reshape(batch)
+    return common, np.full(common, points).ravel(), np.full(common, owners).ravel()
+
+
+def _curve(density: bool, theta: Any, estimates: Any, se: Any, weights: Any, df: Any) -> Any:
+    shape, flat = _read(estimates, se, weights, df)
+    common, points, owners = _pair_up(as_floats(theta, "theta"), shape[:-1])
+    out, peaks = np.empty(math.prod(common)), np.empty(flat[2].size if density else 0)
+    if density:
+        t_peaks(flat[2], peaks)
+    inputs = shape[-1], *flat, peaks, points, owners
+    if fault := in_blocks(evaluate_curve, out.size, 8 * shape[-1], -1, *inputs, out):
         raise ValueError(_FAULTS[fault])
-    return out[which].reshape(common) if common else out.item(which)
+    return out.reshape(common) if common else out.item()
 
 
 def mata_cdf(theta: Any, estimates: Any, se: Any, weights: Any, *, df: Any = None) -> Any:
@@ -200,7 +213,7 @@ def mata_cdf(theta: Any, estimates: Any, se: Any, weights: Any, *, df: Any = Non
     -------
     float or ndarray
     """
-    return _distribution(_CDF, theta, estimates, se, weights, df)
+    return _curve(False, theta, estimates, se, weights, df)
 
 
 def mata_pdf(theta: Any, estimates: Any, se: Any, weights: Any, *, df: Any = None) -> Any:
@@ -215,4 +228,4 @@ def mata_pdf(theta: Any, estimates: Any, se: Any, weights: Any, *, df: Any = Non
     -------
     float or ndarray
     """
-    return _distribution(_PDF, theta, estimates, se, weights, df)
+    return _curve(True, theta, estimates, se, weights, df)

@@ -52,9 +52,13 @@ def load_columns(
     for j in range(data.shape[1] if whole < n else 0):
         for i in range(whole, n, WIDTH):
             store(out, j * n + i, 0.0)
-        for i in range(whole, count):
-            value = (data[start + i, j] - columns[ORIGIN, first + j]) - columns[OFFSET, first + j]
-            out[j, i] = value * roots[i] * columns[SCALE, first + j]
+        origin, offset = columns[ORIGIN, first + j], columns[OFFSET, first + j]
+        scale, i = columns[SCALE, first + j], count - WIDTH
+        if count > whole > 0:  # the last lanes overlap those before them
+            values = load_down(data, start + i, j)
+            store(out, j * n + i, ((values - origin) - offset) * load(roots, i) * scale)
+        for i in range(0 if whole else count):
+            out[j, i] = ((data[start + i, j] - origin) - offset) * roots[i] * scale
 
 
 @routine

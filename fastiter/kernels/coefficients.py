@@ -6,27 +6,30 @@ For wide data the directions are kept as a product, rotation · directions; else
 import math
 
 from .arrays import Cube, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import driver, inline_routine, routine, strict_routine
-from .filters import grid_length, grid_point, shares
+from .compiler import driver, inline_routine, routine
+from .filters import grid_length, grid_point, set_shares
+from .lanes import WIDTH, load_first, pick, spread, store_first, total
 from .layout import COUNT, FIXED, NORM, OFFSET, ORIGIN, RANK, RSS, SCALE
-from .vectors import aligned_empty, combine_rows, dot, fill, set_product
+from .memory import empty
+from .vectors import aligned_empty, combine_rows, dot, fill, set_multiple, set_product
 
 # The columns of a fit's `outcome`: m, the unit RSS, and the effective degrees of freedom.
 TUNING, FIT_RSS, EDF = 0, 1, 2
 
 
-@strict_routine
+@inline_routine
 def to_user_units(beta: Vector, columns: Matrix, response: int, params: VectorOut) -> None:
     """Convert unit coefficients; `params` has room for the intercept first if there is one."""
-    p = beta.size
-    coef = params[params.size - p :]
-    at_origin, at_mean = columns[ORIGIN, p + response], columns[OFFSET, p + response]
-    for j in range(p):
-        coef[j] = beta[j] * columns[NORM, p + response] * columns[SCALE, j]
-        at_origin -= coef[j] * columns[ORIGIN, j]
-        at_mean -= coef[j] * columns[OFFSET, j]
-    if params.size > p:
-        params[0] = at_origin + at_mean
+    p, at_origin, at_mean = beta.size, spread(0.0), spread(0.0)
+    for j in range(0, p, WIDTH):
+        coef = load_first(beta, j, p - j) * columns[NORM, p + response]
+        coef *= load_first(columns[SCALE], j, p - j)
+        store_first(params, params.size - p + j, p - j, coef)
+        at_origin += coef * load_first(columns[ORIGIN], j, p - j)
+        at_mean += coef * load_first(columns[OFFSET], j, p - j)
+    if params.size > p:  # in lanes, whose sums keep their order
+        origin = spread(columns[ORIGIN, p + response]) - total(at_origin)
+        params[0] = pick(origin + (spread(columns[OFFSET, p + response]) - total(at_mean)), 0)
 
 
 @inline_routine
@@ -98,12 +101,12 @@ def fit_least_squares(
         outcome[r, TUNING], outcome[r, FIT_RSS] = math.inf, columns[d, RSS, p + k]
         outcome[r, EDF] = facts[d, RANK] + (params.shape[1] - p)
         if r == first or k == 0:
-            total, varying = 0.0, 0
+            trace, varying = 0.0, 0
             for i in range(inverse.shape[1]):
-                total += dot(inverse[d, i], inverse[d, i])
+                trace += dot(inverse[d, i], inverse[d, i])
             for j in range(p):
                 varying += columns[d, NORM, j] > 0.0
-            worst = max(worst, math.sqrt(total) if facts[d, RANK] == varying else math.inf)
+            worst = max(worst, math.sqrt(trace) if facts[d, RANK] == varying else math.inf)
     return worst
 
 
@@ -133,8 +136,8 @@ def apply_filters(
     params: MatrixOut,
 ) -> None:
     """Fit each replication at its lowest score, or, with no scores, at outcome[:, TUNING]."""
-    p = directions.shape[2]
-    work = aligned_empty(3, p)
+    h, p = z.shape[2], directions.shape[2]
+    work, unfitted = aligned_empty(3, p), empty(h)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
         step = steps[d % steps.size]
@@ -145,10 +148,18 @@ def apply_filters(
                 # A gain at rounding level is a tie, which goes to the smaller m.
                 if scores[r, g] < lowest * (1.0 - 1e-13) or (g == 0 and scores[r, g] == lowest):
                     outcome[r, TUNING], lowest = grid_point(g, length, to_limit), scores[r, g]
-        m, rss, edf = outcome[r, TUNING], columns[d, RSS, p + k], facts[d, FIXED]
-        failed = math.isnan(m) or math.isnan(step)
-        for i in range(z.shape[2]):
-            f, q = (math.nan, math.nan) if failed else shares(step * ratios[d, i], m, ridge)
-            fitted[r, i], rss, edf = f, rss + (q * z[d, k, i]) ** 2, edf + f
-        outcome[r, FIT_RSS], outcome[r, EDF] = rss, edf
+        m, edf = outcome[r, TUNING], facts[d, FIXED]
+        if math.isnan(m + step):
+            fill(fitted[r], math.nan)
+            fill(unfitted, math.nan)
+        elif r > first and k and m == outcome[r - 1, TUNING]:
+            set_multiple(1.0, fitted[r - 1], fitted[r])
+        else:
+            set_shares(ratios[d], step, m, ridge, fitted[r], unfitted)
+        squares = sums = spread(0.0)
+        for i in range(0, h, WIDTH):
+            missed = load_first(unfitted, i, h - i) * load_first(z[d, k], i, h - i)
+            squares, sums = squares + missed * missed, sums + load_first(fitted[r], i, h - i)
+        outcome[r, FIT_RSS] = columns[d, RSS, p + k] + total(squares)
+        outcome[r, EDF] = edf + total(sums)
         _assemble(fitted[r], rotation[d], directions[d], z[d, k], columns[d], k, work, params[r])

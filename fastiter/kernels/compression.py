@@ -23,7 +23,7 @@ from .layout import (
     UNKNOWN,
 )
 from .memory import empty
-from .survey import is_noise, settle_rank, settle_rss, survey
+from .survey import is_noise, settle_rank, settle_rss, survey, unit_products
 from .vectors import aligned_empty, clear, combine_rows, dot, fill, prefetch_later, set_multiple
 
 # Cholesky is accepted while it magnifies rounding error by less than this.
@@ -75,13 +75,14 @@ def _magnification(inverse: Matrix, z: Matrix, columns: MatrixOut, scratch: Scra
     p, sums, growth, beta = len(inverse), spread(0.0), scratch.squares, scratch.beta
     for i in range(p):
         sums += _weighted_square(inverse[i, : i + 1], growth)
+    trace = float(total(sums))
     for k in range(z.shape[0]):
         if columns[NORM, p + k]:
-            combine_rows(z[k], inverse, beta)
             rss = columns[RSS, p + k] = 1.0 - dot(z[k], z[k])
-            if not growth[p + k] + total(_weighted_square(beta, growth)) < GRAM_LIMIT * rss:
-                return math.inf
-    trace = float(total(sums))
+            if not growth[p + k] + trace < GRAM_LIMIT * rss:  # the trace bounds what follows
+                combine_rows(z[k], inverse, beta)
+                if not growth[p + k] + total(_weighted_square(beta, growth)) < GRAM_LIMIT * rss:
+                    return math.inf
     if not GRAM_LIMIT < trace < GRAM_LIMIT * math.sqrt(p):
         return trace
     # The trace overstates the Frobenius norm of G⁻¹ where many eigenvalues are equally small.
@@ -152,6 +153,7 @@ def compress_design(
     block, cross, squares = scratch.block, scratch.cross, scratch.squares
     if not survey(X, Y, root, intercept, levels, columns, facts, block, cross, squares):
         return NOT_FINITE
+    unit_products(cross, columns)
     p, rank = X.shape[1], 0
     for j in range(p):
         rank += columns[NORM, j] > 0.0

@@ -4,12 +4,12 @@ import math
 
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, inline_routine
-from .lanes import WIDTH, absolute, load_first, spread, store_first, total
+from .lanes import WIDTH, absolute, load, load_first, spread, sqrt, store, store_first, total, where
 from .lapack import NO, TRANSPOSE, dgemm
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
 from .memory import empty
 from .products import multiply, multiply_columns
-from .vectors import add_product, dot, fill, prefetch_later, set_multiple
+from .vectors import dot, fill, padded, prefetch_later, set_multiple
 
 
 @inline_routine
@@ -100,33 +100,37 @@ def filter_covariances(
     """
     h, p, n = directions.shape[1], directions.shape[2], se.shape[1]
     lead, responses = n - p, columns.shape[2] - p
-    loadings, units, unit = empty(h + 1, n), empty(n), empty(p + 1)
+    loadings, unit, products = empty(h + 1, n), empty(p + 1), empty(n if cov.size else 0, n)
+    units, deviations = empty(padded(n)), empty(padded(n))
     weighted, zeros = empty(h + 1, n) if omega.size else loadings, empty(p)
     fill(zeros, 0.0)
     for r in range(first, last):
         d, k = divmod(r, responses)
-        fill(loadings[0], 0.0)
-        if lead:
-            units[0] = _centre(1.0, zeros, columns[d], math.sqrt(facts[d, WEIGHT]), unit)
-            loadings[0, 0] = unit[0]
-        for i in range(h):
-            share = fitted[r % len(fitted), i]
-            set_multiple(share, directions[d, i], loadings[1 + i, lead:])
+        if r == first or k == 0 or len(fitted) > 1 or omega.size:
+            fill(loadings[0], 0.0)
+            set_multiple(1.0, columns[d, SCALE, :p], units[lead:])
             if lead:
-                loadings[1 + i, 0] = share * dot(directions[d, i], unit[1:])
-        if omega.size:
-            multiply(omega[r], loadings, weighted)
+                units[0] = _centre(1.0, zeros, columns[d], math.sqrt(facts[d, WEIGHT]), unit)
+                loadings[0, 0] = unit[0]
+            for i in range(h):
+                share = fitted[r if len(fitted) > 1 else 0, i]
+                set_multiple(share, directions[d, i], loadings[1 + i, lead:])
+                if lead:
+                    loadings[1 + i, 0] = share * dot(directions[d, i], unit[1:])
+            if omega.size:
+                multiply(omega[r], loadings, weighted)
+            for j in range(0, n, WIDTH):
+                sums, own = spread(0.0), load_first(units, j, n - j)
+                for i in range(h + 1):
+                    sums += load_first(loadings[i], j, n - j) * load_first(weighted[i], j, n - j)
+                store(deviations, j, sqrt(absolute(sums)))
+                store(units, j, where(own == 0.0, math.nan, own))
+            if cov.size:
+                multiply_columns(loadings, weighted, products)
         factor = columns[d, NORM, p + k] * (1.0 if omega.size else math.sqrt(sigma2[r]))
-        for j in range(n):
-            own = units[0] if j < lead else columns[d, SCALE, j - lead]
-            units[j] = own * factor if own else math.nan
-        fill(se[r], 0.0)
-        for i in range(h + 1):
-            add_product(loadings[i], weighted[i], se[r])
-        for j in range(n):
-            se[r, j] = math.sqrt(abs(se[r, j])) * units[j]
-        if cov.size:
-            multiply_columns(loadings, weighted, cov[r])
-            for i in range(n):
-                for j in range(n):
-                    cov[r, i, j] *= units[i] * units[j]
+        for j in range(0, n, WIDTH):
+            store_first(se[r], j, n - j, load(deviations, j) * (load(units, j) * factor))
+        for i in range(len(products)):
+            for j in range(0, n, WIDTH):
+                scales = (load(units, j) * factor) * (spread(units[i]) * factor)
+                store_first(cov[r, i], j, n - j, load_first(products[i], j, n - j) * scales)

@@ -6,13 +6,14 @@ import numpy as np
 
 from .arrays import Vector
 from .compiler import inline_routine
-from .lanes import Lanes, binary_exponent, nearest, power_of_two, spread, where
+from .lanes import Lanes, absolute, binary_exponent, nearest, power_of_two, spread, where
 
 # log 2 in two parts, the first so short that its whole multiples are exact.
 _LOG2_HIGH = round(math.log(2.0) * 2**32) / 2**32
 _LOG2_LOW = -4.2009150726810846e-11
 
 _EXP = np.array([1.0 / math.factorial(n) for n in range(16)])
+_EXPM1 = np.array([1.0 / math.factorial(n + 1) for n in range(16)])
 _ATANH = np.array([2.0 / (2 * n + 1) for n in range(12)])
 # The Chebyshev interpolant of (1 + 2y) exp(y²) erfc(y) in (y − 4) / (y + 4), for y up to 28.
 _ERFCX = np.array([
@@ -43,6 +44,12 @@ def exp(x: Lanes) -> Lanes:
     k = nearest(x * (1.0 / math.log(2.0)))
     value = _polynomial(_EXP, (x - k * _LOG2_HIGH) - k * _LOG2_LOW) * power_of_two(k)
     return where(x < -708.0, 0.0, value)
+
+
+@inline_routine
+def expm1(x: Lanes, exponential: Lanes) -> Lanes:
+    """Return eˣ − 1, given eˣ."""
+    return where(absolute(x) < 0.5, x * _polynomial(_EXPM1, x), exponential - 1.0)
 
 
 @inline_routine

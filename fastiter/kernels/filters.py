@@ -10,13 +10,15 @@ import math
 import numpy as np
 
 from .arrays import AnyVector, CubesOut, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import kernel, routine
-from .elementary import exp, log1p
-from .lanes import WIDTH, load_first, store_first, where
+from .compiler import inline_routine, kernel, routine
+from .elementary import exp, expm1, log1p
+from .lanes import WIDTH, Lanes, absolute, anywhere, load_first, store_first, where
 from .layout import FIXED, RANK
 
 RIDGE_STEP = 0.01
 _CONVERGED, _RIDGE_CONVERGED = 40.0, 1000.0
+# A smaller q counts as 0, to keep subnormal numbers, which are slow, out of later products.
+_TINY = 1e-130
 
 
 def _geometric_grid() -> Vector:
@@ -55,36 +57,52 @@ def grid_point(index: int, length: int, to_limit: bool) -> float:
     return math.inf if to_limit and index == length - 1 else float(GRID[index])
 
 
-@routine
-def shares(rate: float, m: float, ridge: bool) -> tuple[float, float]:
+@inline_routine
+def _decay(rates: Lanes) -> Lanes:
+    """Return log |1 − rate|."""
+    return where(rates == 1.0, -1e3, log1p(where(rates < 1.0, -rates, rates - 2.0)))
+
+
+@inline_routine
+def _shares(rates: Lanes, decay: Lanes, m: float, ridge: bool) -> tuple[Lanes, Lanes]:
     """Return the fitted and unfitted shares f and q = 1 − f, each to full relative accuracy."""
-    if rate == 0.0:
-        return 0.0, 1.0
     if ridge:
-        return 1.0 / (1.0 + 1.0 / (rate * m)), 1.0 / (1.0 + rate * m)
-    if rate >= 1.0:
-        q = math.pow(1.0 - rate, m)
-        return 1.0 - q, q
-    exponent = m * math.log1p(-rate)
-    return -math.expm1(exponent), math.exp(exponent)
+        fitted, unfitted = 1.0 / (1.0 + 1.0 / (rates * m)), 1.0 / (1.0 + rates * m)
+    else:
+        unfitted = exp(m * decay)
+        fitted = -expm1(m * decay, unfitted)
+        if anywhere(rates > 1.0):  # the step overshoots, so q changes sign each time
+            unfitted = where(rates > 1.0, math.pow(-1.0, m) * unfitted, unfitted)
+            fitted = where(rates > 1.0, 1.0 - unfitted, fitted)
+    return where(rates == 0.0, 0.0, fitted), where(rates == 0.0, 1.0, unfitted)
+
+
+@routine
+def set_shares(
+    ratios: Vector, step: float, m: float, ridge: bool, fitted: VectorOut, unfitted: VectorOut
+) -> None:
+    """Compute f and q at one m."""
+    for j in range(0, ratios.size, WIDTH):
+        rates = step * load_first(ratios, j, ratios.size - j)
+        f, q = _shares(rates, rates if ridge else _decay(rates), m, ridge)
+        store_first(unfitted, j, ratios.size - j, q)
+        store_first(fitted, j, ratios.size - j, f)
 
 
 @routine
 def unfitted_on_grid(
     ratios: Vector, step: float, ridge: bool, to_limit: bool, unfitted: MatrixOut
 ) -> None:
-    """Set unfitted[g, j] to q at grid point g, for rates of at most 1."""
+    """Set unfitted[g, j] to q at grid point g."""
     length, width = unfitted.shape
     for j in range(0, ratios.size, WIDTH):
         rates = step * load_first(ratios, j, ratios.size - j)
-        decay = where(rates < 1.0, log1p(-rates), -1e3)
+        decay = _decay(rates)
         for g in range(length):
-            m = grid_point(g, length, to_limit)
-            if ridge:
-                q = where(rates > 0.0, 1.0 / (1.0 + rates * m), 1.0)
-            else:  # the cut keeps subnormal numbers, which are slow, out of later products
-                q = where(m * decay > -300.0, exp(m * decay), 0.0)
-            store_first(unfitted, g * width + j, ratios.size - j, q)
+            _, q = _shares(rates, decay, grid_point(g, length, to_limit), ridge)
+            store_first(
+                unfitted, g * width + j, ratios.size - j, where(absolute(q) < _TINY, 0.0, q)
+            )
 
 
 @kernel
@@ -105,16 +123,16 @@ def spectral_filter(eigenvalues: AnyVector, alpha: float, n: float, out: VectorO
         Receives f.
     """
     for j in range(eigenvalues.size):
-        out[j] = shares(alpha * eigenvalues[j], n + 1.0, False)[0]
+        out[j] = eigenvalues[j]
+    set_shares(out, alpha, n + 1.0, False, out, out)  # f is written last
 
 
 @kernel
-def tabulate_shares(rates: Matrix, m: Vector, ridge: bool, out: CubesOut) -> None:
-    """Set out[:, d, g, j] to f and q for the rate rates[d, j] at m[g]."""
+def tabulate_shares(rates: Matrix, m: Vector, out: CubesOut) -> None:
+    """Set out[:, d, g, j] to the iteration's f and q for the rate rates[d, j] at m[g]."""
     for d in range(rates.shape[0]):
         for g in range(m.size):
-            for j in range(rates.shape[1]):
-                out[0, d, g, j], out[1, d, g, j] = shares(rates[d, j], m[g], ridge)
+            set_shares(rates[d], 1.0, m[g], False, out[0, d, g], out[1, d, g])
 
 
 @kernel
@@ -127,7 +145,8 @@ def doubling_iterates(
         count = doubling_count(step * ratios[d, max(int(facts[d, RANK]) - 1, 0)])
         for g in range(df.shape[1]):
             df[d, g] = facts[d, FIXED] if g < count else math.nan
-            for j in range(ratios.shape[1]):
-                f, q = shares(step * ratios[d, j], math.ldexp(1.0, g), False)
-                out[0, d, g, j], out[1, d, g, j] = f, q if abs(q) > 1e-100 else 0.0
-                df[d, g] += f
+            fitted, unfitted = out[0, d, g], out[1, d, g]
+            set_shares(ratios[d], step, math.ldexp(1.0, g), False, fitted, unfitted)
+            for j in range(fitted.size):
+                unfitted[j] = 0.0 if abs(unfitted[j]) < _TINY else unfitted[j]
+                df[d, g] += fitted[j]

@@ -33,7 +33,7 @@ Search = tuple[float, float, float, float, float, bool]
 
 
 @inline_routine
-def tail_terms(
+def _tail_terms(
     distance: Lanes, unit: float, error: Lanes, df: Lanes, weight: Lanes
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Return candidates' shares of P(> x), P(= x), and the density and its slope per `unit`.
@@ -62,13 +62,13 @@ def _twice(values: Vector, m: int) -> Lanes:
 
 @inline_routine
 def _both_tails(lower: float, upper: float, unit: float, mixture: Mixture) -> Lanes:
-    """Sum `tail_terms`, for the mirrored mixture at `lower` and the mixture at `upper` in turn."""
+    """Sum `_tail_terms`, for the mirrored mixture at `lower` and the mixture at `upper` in turn."""
     estimates, se, df, weights = mixture
     above = at = density = slope = spread(0.0)
     for m in range(0, weights.size, HALF):
         centres = load_first(estimates, m, weights.size - m)
         distance = halves(lower + centres, upper - centres)
-        a, b, c, d = tail_terms(distance, unit, _twice(se, m), _twice(df, m), _twice(weights, m))
+        a, b, c, d = _tail_terms(distance, unit, _twice(se, m), _twice(df, m), _twice(weights, m))
         above, at, density, slope = above + a, at + b, density + c, slope + d
     return half_totals(above, at, density, slope)
 

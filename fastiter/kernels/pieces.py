@@ -6,27 +6,31 @@ just `count` that all share.
 
 import math
 
-from .arrays import Cube, Indices, MatrixOut, Vector, VectorOut
+from .arrays import Cube, Vector, VectorOut
 from .bootstrap import bootstrap_interval
 from .compiler import driver, inline_routine
 from .lanes import WIDTH, everywhere, from_lane, load_first, spread, total
-from .mata import Mixture, mata_limits, tail_terms
+from .mata import Mixture, mata_limits
 from .memory import empty
 from .student import critical_values, normal_quantile
 from .vectors import dot, fill, set_multiple
 from .wald import wald_spread
 
-VALID, BAD_ESTIMATE, BAD_SE, BAD_DF, BAD_WEIGHTS = range(5)
+VALID, BAD_ESTIMATE, BAD_SE, BAD_DF, BAD_WEIGHTS, BAD_THETA = range(6)
 WEIGHT_SUM_TOLERANCE = 1e-6
 # Past these a limit could overflow.
 LARGEST, LEAST_DF = 1e300, 0.1
 
 
 @inline_routine
+def own_values(values: Vector, r: int, count: int) -> int:
+    """Return where the values of mixture r start."""
+    return r * count if values.size > count else 0
+
+
+@inline_routine
 def _own(values: Vector, first: int, last: int, count: int) -> slice:
-    """Return where the values of some mixtures lie."""
-    start, stop = (first * count, last * count) if values.size > count else (0, count)
-    return slice(start, stop)
+    return slice(own_values(values, first, count), own_values(values, last - 1, count) + count)
 
 
 @inline_routine
@@ -50,7 +54,7 @@ def _within(values: Vector, least: float, most: float) -> bool:
 
 
 @inline_routine
-def _fault(pieces: Mixture) -> int:
+def fault_of(pieces: Mixture) -> int:
     """Check all but the weights' sums."""
     estimates, se, df, weights = pieces
     if not _within(weights, 0.0, 2.0):
@@ -86,7 +90,7 @@ def solve_mata_pieces(
 ) -> int:
     """Store each mixture's lower limit, upper limit and mean in turn; return any fault."""
     pieces, tail, shares = (estimates, se, df, weights), 0.5 * (1.0 - level), empty(count)
-    fault = _fault(_mixtures(pieces, first, last, count))
+    fault = fault_of(_mixtures(pieces, first, last, count))
     if fault:
         return fault
     normal = normal_quantile(tail)
@@ -113,7 +117,7 @@ def solve_wald_pieces(
 ) -> int:
     """Do the same for Wald limits."""
     estimates, se, df, weights = _mixtures((estimates, se, df, weights), first, last, count)
-    fault = _fault((estimates, se, df, weights))
+    fault = fault_of((estimates, se, df, weights))
     if fault:
         return fault
     tail, critical = 0.5 * (1.0 - level), empty(df.size)
@@ -129,42 +133,6 @@ def solve_wald_pieces(
 
 
 @driver
-def evaluate_pieces(
-    first: int,
-    last: int,
-    count: int,
-    estimates: Vector,
-    se: Vector,
-    df: Vector,
-    weights: Vector,
-    points: Vector,
-    owners: Indices,
-    out: MatrixOut,
-) -> int:
-    """Set out[:, i] to the distribution function and density of mixture owners[i] at points[i]."""
-    shares = empty(count)
-    for i in range(first, last):
-        mixture = _mixtures((estimates, se, df, weights), owners[i], owners[i] + 1, count)
-        centres, errors, freedom, own = mixture
-        fault = _fault(mixture)
-        if fault:
-            return fault
-        if not _share_out(own, shares):
-            return BAD_WEIGHTS
-        unit = max(dot(shares, errors), 1e-200)
-        below = density = spread(0.0)
-        for m in range(0, count, WIDTH):  # the mirrored mixture's upper tail keeps the digits
-            left = count - m
-            beyond, at, height, _ = tail_terms(
-                load_first(centres, m, left) - points[i], unit, load_first(errors, m, left),
-                load_first(freedom, m, left), load_first(shares, m, left),
-            )  # fmt: skip
-            below, density = below + (beyond + at), density + height
-        out[0, i], out[1, i] = min(total(below), 1.0), total(density) / unit
-    return VALID
-
-
-@driver
 def summarise_replicates(
     first: int, last: int, replicates: Cube, weights: Vector, level: float, out: VectorOut
 ) -> int:
@@ -176,7 +144,7 @@ def summarise_replicates(
         for m in range(count):
             means[m] = dot(replicates[r, m], ones) / draws
         own = weights[_own(weights, r, r + 1, count)]
-        fault = _fault((means, ones, ones, own))
+        fault = fault_of((means, ones, ones, own))
         if fault:
             return fault
         if not _share_out(own, shares):

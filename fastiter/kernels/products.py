@@ -19,7 +19,8 @@ from .vectors import dot
 
 # The longest sides for which our tiles, which count on the cache to hold their inputs, win.
 _TILED = 256 if WHOLE_REGISTERS else 16
-_STRIP = 256
+_TILED_PRODUCTS = 512 if WHOLE_REGISTERS else 16
+_PANEL, _STRIP = 128, 256
 
 
 @routine
@@ -120,23 +121,11 @@ def gram_of_columns(a: Matrix, triangular: bool, out: MatrixOut) -> None:
         dsyrk(UPPER, NO, p - skip, rows, 1.0, a[start, skip:], p, kept, out[skip, skip:], p)
 
 
-@routine
-def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
-    """Add block[i] · block[j] to cross[i, j] for j ≤ i.
-
-    The sides of `cross` are multiples of four, and the rows of `block` are whole lanes.
-    """
+@inline_routine
+def _add_panel(block: Matrix, first: int, last: int, cross: MatrixOut) -> None:
     height, width, n = cross.shape[0], cross.shape[1], block.shape[1]
-    if width > _TILED:
-        for j in range(0, width, _STRIP):  # OpenBLAS is slower on one large upper triangle
-            side, a, out = min(_STRIP, width - j), block[j:], cross[j, j:]
-            dsyrk(UPPER, TRANSPOSE, side, n, 1.0, a, n, 1.0, out, width)
-            if j + side < height:
-                rows, b, out = height - j - side, block[j + side :], cross[j + side, j:]
-                dgemm(TRANSPOSE, NO, side, rows, n, 1.0, a, n, b, n, 1.0, out, width)
-        return
-    for i in range(0, height, 4):
-        for j in range(0, min(i + 1, width), 4):
+    for i in range(first, height, 4):
+        for j in range(first, min(i + 1, last), 4):
             s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = spread(0.0)
             s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = spread(0.0)
             for t in range(0, n, WIDTH):
@@ -157,3 +146,22 @@ def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
             add_totals(cross, (i + 1) * width + j, s10, s11, s12, s13)
             add_totals(cross, (i + 2) * width + j, s20, s21, s22, s23)
             add_totals(cross, (i + 3) * width + j, s30, s31, s32, s33)
+
+
+@routine
+def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
+    """Add block[i] · block[j] to cross[i, j] for j ≤ i.
+
+    The sides of `cross` are multiples of four, and the rows of `block` are whole lanes.
+    """
+    height, width, n = cross.shape[0], cross.shape[1], block.shape[1]
+    if width > _TILED_PRODUCTS:
+        for j in range(0, width, _STRIP):  # OpenBLAS is slower on one large upper triangle
+            side, a, out = min(_STRIP, width - j), block[j:], cross[j, j:]
+            dsyrk(UPPER, TRANSPOSE, side, n, 1.0, a, n, 1.0, out, width)
+            if j + side < height:
+                rows, b, out = height - j - side, block[j + side :], cross[j + side, j:]
+                dgemm(TRANSPOSE, NO, side, rows, n, 1.0, a, n, b, n, 1.0, out, width)
+        return
+    for first in range(0, width, _PANEL):  # a panel of the block's rows stays in the cache
+        _add_panel(block, first, min(first + _PANEL, width), cross)

@@ -7,7 +7,7 @@ import numpy as np
 from .arrays import Cube, Matrix, MatrixOut, Vector, VectorOut
 from .coefficients import searched_grid
 from .compiler import driver, routine
-from .filters import GRID, shares, unfitted_on_grid
+from .filters import GRID, set_shares, unfitted_on_grid
 from .layout import COUNT, FIXED, RANK
 from .memory import empty
 from .vectors import fill
@@ -62,19 +62,20 @@ def _excess(
     slack: float,
     sigma2: float,
     grid: Matrix,
-    here: VectorOut,
+    shares: MatrixOut,
 ) -> float:
     """Return by how much m fails the rule's inequality; it passes at or below zero.
 
     `slack` is Tσ² less the RSS of least squares, and `grid` holds q at the grid's points.
     """
     excess = -slack if rule == DISCREPANCY else 0.0
+    fitted, here = shares[0], shares[1]
+    set_shares(ratios, step, m, False, fitted, here)
     for i in range(ratios.size):
-        f, here[i] = shares(step * ratios[i], m, False)
         if rule == DISCREPANCY:
             excess += (here[i] * z[i]) ** 2
         elif rule == MCDONALD_GALARNEAU:
-            excess += (here[i] * (1.0 + f) * z[i] ** 2 - sigma2) / ratios[i]
+            excess += (here[i] * (1.0 + fitted[i]) * z[i] ** 2 - sigma2) / ratios[i]
     if rule != TRACE:
         return excess
     excess = -math.inf
@@ -102,7 +103,7 @@ def pass_threshold(
     chosen: VectorOut,
 ) -> None:
     """Find the smallest whole m that passes, or else the grid's end. `scores` gets the excess."""
-    unfitted, here = empty(scores.shape[1], z.shape[2]), empty(z.shape[2])
+    unfitted, here = empty(scores.shape[1], z.shape[2]), empty(2, z.shape[2])
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
         step, live = steps[d % steps.size], ratios[d, : int(facts[d, RANK])]

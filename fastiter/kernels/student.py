@@ -12,7 +12,19 @@ import numpy as np
 from .arrays import Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, inline_routine, kernel, routine
 from .elementary import erfcx, exp, log, log1p
-from .lanes import Lanes, absolute, anywhere, pick, spread, sqrt, where
+from .lanes import (
+    WIDTH,
+    Lanes,
+    absolute,
+    anywhere,
+    everywhere,
+    load_first,
+    pick,
+    spread,
+    sqrt,
+    store_first,
+    where,
+)
 from .memory import empty
 from .vectors import clear
 
@@ -53,6 +65,12 @@ def _series(a: Lanes, w: Lanes) -> tuple[Lanes, Lanes]:
 @routine
 def t_tails(t: Lanes, df: Lanes) -> tuple[Lanes, Lanes]:
     """Return the probabilities above t, and the densities there. Infinite `df` is the normal."""
+    if everywhere(df > _NORMAL_DF):
+        x = where(absolute(t) > 40.0, 40.0, absolute(t))
+        height = exp(-0.5 * x * x)
+        tail = 0.5 * erfcx(x * math.sqrt(0.5)) * height
+        tail = where(tail > 0.5, 0.5, tail)
+        return where(t > 0.0, tail, 1.0 - tail), height * (1.0 / math.sqrt(2.0 * math.pi))
     x, df = absolute(t), where(df > _NORMAL_DF, _NORMAL_DF, df)
     huge, inverse_df = x > _HUGE, 1.0 / df
     odds = where(huge, _HUGE * _HUGE, x * x) * inverse_df
@@ -76,6 +94,23 @@ def t_tails(t: Lanes, df: Lanes) -> tuple[Lanes, Lanes]:
     tail = where(far, 0.0, 0.5 * rest) + common * (head * sqrt(odds * near) * inverse_df)
     tail = where(tail > 0.5, 0.5, tail)
     return where(t > 0.0, tail, 1.0 - tail), common * narrowing
+
+
+@inline_routine
+def t_densities(t: Lanes, df: Lanes, peaks: Lanes) -> Lanes:
+    """Return the densities alone, given their values at 0."""
+    if everywhere(df > _NORMAL_DF):
+        return peaks * exp(-0.5 * t * t)
+    df = where(df > _NORMAL_DF, _NORMAL_DF, df)
+    return where(absolute(t) > _HUGE, 0.0, peaks * exp(-0.5 * (df + 1.0) * log1p(t * t / df)))
+
+
+@kernel
+def t_peaks(df: Vector, out: VectorOut) -> None:
+    """Compute the densities at 0."""
+    for i in range(0, df.size, WIDTH):
+        some = load_first(df, i, df.size - i)
+        store_first(out, i, df.size - i, t_tails(spread(0.0), where(some > 0.0, some, math.inf))[1])
 
 
 @kernel

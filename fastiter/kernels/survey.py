@@ -4,8 +4,8 @@ import math
 
 from .arrays import AnyMatrix, AnyVector, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import load_block
-from .compiler import kernel, routine
-from .lanes import WIDTH, load_first, store_first
+from .compiler import inline_routine, kernel, routine
+from .lanes import WIDTH, absolute, load_first, spread, sqrt, store_first, where
 from .layout import (
     CONSTANT_SPREAD,
     COUNT,
@@ -71,9 +71,8 @@ def survey(
     """Fill in `columns` and `facts`, and return whether the data are finite.
 
     `levels`, unless empty, holds the lengths of means that were taken out before: the columns
-    still carry their rounding error. On return cross[1 + i, 1 + j], for j < i, is the product of
-    unit columns i and j, as far as `cross` is wide, and squares[j] is the factor by which centring
-    magnified its rounding error.
+    still carry their rounding error. On return squares[j] is the factor by which centring magnified
+    column j's rounding error, and `cross` and columns[RSS] are ready for `unit_products`.
     """
     p, total = X.shape[1], columns.shape[1]
     count = _set_origin(X, Y, root, intercept, columns)
@@ -100,33 +99,46 @@ def survey(
 
     weight = cross[0, 0] if count else 1.0
     facts[COUNT], facts[WEIGHT], facts[FIXED] = count, weight, intercept
-    root_weight, width, factors = math.sqrt(weight), cross.shape[1], columns[RSS]
+    root_weight, arithmetic = math.sqrt(weight), 8.0 + 2.0 * math.sqrt(p + count / 64)
     inverse_root = 1.0 / root_weight
-    arithmetic = 8.0 + 2.0 * math.sqrt(p + count / 64)
     for j in range(total):
-        scale, shift = columns[SCALE, j], cross[1 + j, 0] * inverse_root
-        lean = 0.0 if intercept else shift
-        shift, inverse_scale = shift * intercept, 1.0 / scale
-        length = math.sqrt(max(squares[j] - shift * shift, 0.0))
-        level = abs(columns[ORIGIN, j] * scale * root_weight + shift)
-        level += levels[j] * scale if levels.size else 0.0
-        unit = 1.0 / length if length > CONSTANT_SPREAD * level else 0.0
-        columns[OFFSET, j] = shift * inverse_root * inverse_scale
-        columns[NORM, j] = length * inverse_scale if unit else 0.0
-        columns[SCALE, j] = unit * scale
-        columns[NOISE, j] = EPS * (arithmetic + level * unit)
-        columns[LEAN, j], squares[j] = lean * unit, squares[j] * unit * unit
-        if j + 1 < width:
-            cross[0, 1 + j] = shift
-        factors[j] = unit
-    for j in range(total):
-        shift, unit = cross[1 + j, 0] * inverse_root * intercept, factors[j]
+        columns[LEAN, j] = shift = cross[1 + j, 0] * inverse_root
+        cross[1 + j, 0] = shift * intercept
+    for j in range(0, total, WIDTH):
+        left = total - j
+        scale, square = load_first(columns[SCALE], j, left), load_first(squares, j, left)
+        lean = load_first(columns[LEAN], j, left)
+        shift, lean = (lean, spread(0.0)) if intercept else (spread(0.0), lean)
+        centred = square - shift * shift
+        length, inverse_scale = sqrt(where(centred < 0.0, 0.0, centred)), 1.0 / scale
+        level = absolute(load_first(columns[ORIGIN], j, left) * scale * root_weight + shift)
+        if levels.size:
+            level += load_first(levels, j, left) * scale
+        varies = length > CONSTANT_SPREAD * level
+        unit = where(varies, 1.0 / length, 0.0)
+        store_first(columns[OFFSET], j, left, shift * inverse_root * inverse_scale)
+        store_first(columns[NORM], j, left, where(varies, length * inverse_scale, 0.0))
+        store_first(columns[SCALE], j, left, unit * scale)
+        store_first(columns[NOISE], j, left, EPS * (arithmetic + level * unit))
+        store_first(columns[LEAN], j, left, lean * unit)
+        store_first(columns[RSS], j, left, unit)
+        store_first(squares, j, left, square * unit * unit)
+    return True
+
+
+@inline_routine
+def unit_products(cross: MatrixOut, columns: MatrixOut) -> None:
+    """Set cross[1 + i, 1 + j] to the product of unit columns i and j < i, as far as it is wide."""
+    width, units = cross.shape[1], columns[RSS]
+    for j in range(min(units.size, width - 1)):
+        cross[0, 1 + j] = cross[1 + j, 0]
+    for j in range(units.size):
+        shift, unit = cross[1 + j, 0], units[j]
         for i in range(0, min(j, width - 1), WIDTH):
             at, left = (1 + j) * width + 1 + i, min(j, width - 1) - i
             centred = load_first(cross, at, left) - shift * load_first(cross, 1 + i, left)
-            store_first(cross, at, left, centred * (unit * load_first(factors, i, left)))
-    fill(factors, 0.0)
-    return True
+            store_first(cross, at, left, centred * (unit * load_first(units, i, left)))
+    fill(units, 0.0)
 
 
 @routine

@@ -148,12 +148,16 @@ def transpose(a: AnyMatrix, out: MatrixOut) -> None:
 def combine_rows(amounts: Vector, rows: Matrix, out: VectorOut) -> None:
     """Set out = Σ amounts[i] · rows[i]."""
     n = out.size
-    if n > 4 * WIDTH:  # long rows are read in order
+    if n > 4 * WIDTH:  # long rows are read in order, four at a time
         fill(out, 0.0)
-        for i in range(amounts.size):
-            add_multiple(amounts[i], rows[i, :n], out)
-        return
-    for j in range(0, n, WIDTH):
+        for i in range(0, amounts.size & -4, 4):
+            a, b, c, d = amounts[i], amounts[i + 1], amounts[i + 2], amounts[i + 3]
+            for j in range(0, n & -WIDTH, WIDTH):
+                first = load(out, j) + a * load(rows[i], j) + b * load(rows[i + 1], j)
+                store(out, j, first + c * load(rows[i + 2], j) + d * load(rows[i + 3], j))
+        for i in range(amounts.size & -4, amounts.size):
+            add_multiple(amounts[i], rows[i, : n & -WIDTH], out)
+    for j in range(n & -WIDTH if n > 4 * WIDTH else 0, n, WIDTH):
         sums = other = spread(0.0)
         for i in range(amounts.size):  # two sums in turn hide the adder's latency
             sums, other = other, sums + amounts[i] * load_first(rows, i * rows.shape[1] + j, n - j)

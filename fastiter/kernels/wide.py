@@ -6,7 +6,18 @@ from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, Vect
 from .blocks import load_block
 from .compiler import driver, routine
 from .lanes import WIDTH
-from .layout import ACCURACY, COLUMN_ROWS, COUNT, EPS, NOISE, NOT_CONVERGED, NOT_FINITE, OK, RANK
+from .layout import (
+    ACCURACY,
+    COLUMN_ROWS,
+    COUNT,
+    EPS,
+    NOISE,
+    NOT_CONVERGED,
+    NOT_FINITE,
+    OK,
+    RANK,
+    RSS,
+)
 from .memory import empty
 from .products import add_cross_products
 from .rank import find_rank, project_responses
@@ -35,6 +46,7 @@ def _standardise(
     clear(block[1 + count :])
     if not survey(X, nothing, root, intercept, levels, columns, facts, block, cross, squares):
         return False
+    fill(columns[RSS], 0.0)
     load_block(X, nothing, root, 0, columns, block)
     transpose(block[1 : 1 + tile.shape[1], : len(X)], tile)
     return True

@@ -111,5 +111,5 @@ def check_alpha(alpha: object) -> float | None:
 def iteration_shares(rates: Floats, m: Floats) -> Floats:
     """Return f and q, (2, D, len(m), h), for rates αλ of shape (D, h)."""
     out = np.empty((2, len(rates), len(m), rates.shape[1]))
-    tabulate_shares(rates, m, False, out)
+    tabulate_shares(rates, m, out)
     return out

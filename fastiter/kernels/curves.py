@@ -1,0 +1,95 @@
+"""The distribution function and the density of the mixtures that users bring; see `pieces`."""
+
+import math
+
+from .arrays import Indices, MatrixOut, Vector, VectorOut
+from .compiler import driver, inline_routine
+from .lanes import WIDTH, load, load_first, store, where
+from .mata import Mixture
+from .memory import empty
+from .pieces import BAD_THETA, BAD_WEIGHTS, VALID, WEIGHT_SUM_TOLERANCE, fault_of, own_values
+from .student import t_densities, t_tails
+
+# A table has a column for each candidate at each of some points, so that every lane has work.
+_ESTIMATE, _SE, _DF, _WEIGHT, _PEAK, _POINT, _VALUE = range(7)
+_COLUMNS = 512
+
+
+@inline_routine
+def _enter(
+    pieces: Mixture, peaks: Vector, r: int, count: int, point: float, table: MatrixOut, at: int
+) -> None:
+    """Copy mixture r into the table from column `at` on."""
+    estimates, se, df, weights = pieces
+    for m in range(0, count, WIDTH):
+        left, freedom = count - m, own_values(df, r, count) + m
+        store(
+            table[_ESTIMATE],
+            at + m,
+            load_first(estimates, own_values(estimates, r, count) + m, left),
+        )
+        store(table[_SE], at + m, load_first(se, own_values(se, r, count) + m, left))
+        store(table[_WEIGHT], at + m, load_first(weights, own_values(weights, r, count) + m, left))
+        store(table[_DF], at + m, load_first(df, freedom, left))
+        store(table[_POINT], at + m, point)
+        if peaks.size:
+            store(table[_PEAK], at + m, load_first(peaks, freedom, left))
+
+
+@inline_routine
+def _evaluate(table: MatrixOut, used: int, density: bool) -> None:
+    for i in range(0, used, WIDTH):
+        gap = load_first(table[_ESTIMATE], i, used - i) - load_first(table[_POINT], i, used - i)
+        error = load_first(table[_SE], i, used - i)
+        smooth = error > 0.0
+        t, df = where(smooth, gap / error, 0.0), where(smooth, load(table[_DF], i), math.inf)
+        if density:
+            values = where(smooth, t_densities(t, df, load(table[_PEAK], i)) / error, 0.0)
+        else:
+            values = where(smooth, t_tails(t, df)[0], where(gap <= 0.0, 1.0, 0.0))
+        weight = load(table[_WEIGHT], i)
+        store(table[_VALUE], i, where(weight > 0.0, weight * values, 0.0))
+
+
+@driver
+def evaluate_curve(
+    first: int,
+    last: int,
+    count: int,
+    estimates: Vector,
+    se: Vector,
+    df: Vector,
+    weights: Vector,
+    peaks: Vector,
+    points: Vector,
+    owners: Indices,
+    out: VectorOut,
+) -> int:
+    """Set out[i] to the distribution function of mixture owners[i] at points[i]; return any fault.
+
+    Given the `peaks` of the t densities, it is the density instead. One point may serve for all,
+    and with no `owners` the mixtures come in turn.
+    """
+    together = _COLUMNS // count + 1
+    table = empty(_VALUE + 1, together * count + WIDTH)
+    for start in range(first, last, together):
+        stop, used = min(start + together, last), 0
+        for i in range(start, stop):
+            r, point = owners[i] if owners.size else i, points[i if points.size > 1 else 0]
+            if math.isnan(point):
+                return BAD_THETA
+            _enter((estimates, se, df, weights), peaks, r, count, point, table, used)
+            used += count
+        shares = table[_WEIGHT, :used]
+        fault = fault_of((table[_ESTIMATE, :used], table[_SE, :used], table[_DF, :used], shares))
+        if fault:
+            return fault
+        _evaluate(table, used, peaks.size > 0)
+        for i in range(start, stop):
+            value = whole = 0.0
+            for m in range((i - start) * count, (i - start + 1) * count):
+                value, whole = value + table[_VALUE, m], whole + shares[m]
+            if not abs(whole - 1.0) <= WEIGHT_SUM_TOLERANCE:
+                return BAD_WEIGHTS
+            out[i] = value / whole
+    return VALID
