@@ -13,6 +13,7 @@ from ..data.compressed import Compressed
 from ..data.numbers import as_finite, library, series_to_mapping
 from ..kernels.arrays import Bools, Floats
 from ..kernels.contrasts import express_contrasts
+from ..kernels.full_model import estimate_contrasts
 from ..kernels.layout import ACCURACY, NOISE, NORM
 from ..support import options
 from ..support.workers import BLOCK_COST, run, spans
@@ -112,7 +113,8 @@ class Tile:
         data = self.basis.data
         omega = self.basis.omega
         own = slice(self.first, self.last)
-        offsets = (self.coordinates[:, :, 1:] @ self.z[:, :, None])[:, :, 0]
+        offsets = np.empty(self.base.shape)
+        estimate_contrasts(self.coordinates, self.z, offsets)
         if omega is None:
             spread, form = self.coordinates, self.squares
             variances = form * data.variance[own, None]

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.compressed import Compressed
 from ..kernels.arrays import Floats
+from ..kernels.full_model import t_intervals
 from ..kernels.guided import guide_contrasts
 from ..kernels.layout import NOISE, NORM
 from ..kernels.student import critical_values
@@ -15,7 +16,7 @@ from .contrasts import Basis, Contrasts, Tile, over_tiles, plan
 from .weights import NOT_CONVERGED_MESSAGE
 
 _SIDES = np.array([-1.0, 1.0])[:, None, None]
-_NO_NULLS = np.empty((0, 0))
+_NO_NOISE, _NO_NULLS = np.empty(0), np.empty((0, 0))
 
 
 def t_limits(estimates: Floats, se: Floats, df: Floats, level: float) -> Floats:
@@ -36,17 +37,16 @@ def full_limits(
 ) -> Floats:
     """Return least squares' limits for the contrasts or, for a `new_row`, its prediction limits."""
     data = basis.data
-    norms = data.response(NORM)
+    noise = data.response(NORM) * np.sqrt(data.variance) if new_row else _NO_NOISE
 
     def task(tile: Tile, number: int) -> Floats:
         own = slice(tile.first, tile.last)
         offsets, variances, _, _ = tile.full_model()
-        size = np.fmax(tile.size, 0.0) if new_row else tile.size
-        se = size * np.sqrt(np.abs(variances))
-        if new_row:
-            norm = np.where(norms[own] > 0, norms[own], 1.0)[:, None]
-            se = norm * np.sqrt((se / norm) ** 2 + data.variance[own, None])
-        return t_limits(tile.base + size * offsets, se, data.df[own], level)
+        limits = np.empty((2, *offsets.shape))
+        t_intervals(
+            offsets, variances, tile.base, tile.size, data.df[own], level, noise[own], limits
+        )
+        return limits
 
     h, p = basis.directions.shape[1:]
     job = plan(data.replications, contrasts.leads.shape[1], 20 + p * (1 + h / 20), 24 * p, workers)

@@ -19,7 +19,7 @@ from .vectors import dot
 
 # The longest sides for which our tiles, which count on the cache to hold their inputs, win.
 _TILED = 256 if WHOLE_REGISTERS else 16
-_TILED_PRODUCTS = 512 if WHOLE_REGISTERS else 16
+_TILED_PRODUCTS = 768 if WHOLE_REGISTERS else 16
 _PANEL, _STRIP = 128, 256
 
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from .arrays import CubeOut, Matrix, MatrixOut, VectorOut
 from .compiler import counting_routine, inline_routine, routine
 from .compression import GRAM_LIMIT
+from .eigen import EXTRA_ROWS, SMALL_SIDE, eigen
 from .lanes import WIDTH
 from .lapack import GENERAL, SLIM, UPPER, VECTORS, dgesdd, dgesvj, dsterf, dsyevd, dsytrd
 from .memory import empty
 from .products import multiply
-from .vectors import dot, fill, set_multiple, transpose
+from .vectors import aligned_empty, dot, fill, set_multiple, transpose
 
 
 class Svd(NamedTuple):
@@ -22,6 +23,7 @@ class Svd(NamedTuple):
     right: MatrixOut
     work: VectorOut
     integers: VectorOut
+    table: MatrixOut
 
 
 @counting_routine
@@ -29,7 +31,8 @@ def allocate_svd(h: int, p: int) -> Svd:
     """Allocate for matrices of one shape. Pages that a route does not use are never touched."""
     work = empty(4 * h * h + 72 * h + p + 8)
     left, square = empty(h, h), empty(h, h)
-    return Svd(empty(h), left, square, empty(p, h), work, empty(8 * h + 4))
+    table = aligned_empty(2 * h + EXTRA_ROWS if h <= SMALL_SIDE else 0, h)
+    return Svd(empty(h), left, square, empty(p, h), work, empty(8 * h + 4), table)
 
 
 @routine
@@ -39,16 +42,21 @@ def decompose_square(gram: Matrix, rank: int, svd: Svd) -> bool:
     Returns False if that would keep under ten digits. svd.square receives the combinations of the
     rows that make the right vectors, each divided by its singular value.
     """
-    singular, left, square, _, work, integers = svd
+    singular, left, square, _, work, integers, table = svd
     h = singular.size
-    for i in range(h):  # the sign puts the largest eigenvalue first
-        set_multiple(-1.0, gram[i, :h], left[i])
-    info = dsyevd(VECTORS, UPPER, h, left, h, singular, work, work.size, integers, integers.size)
-    if info != 0 or not singular[rank - 1] * GRAM_LIMIT < singular[0]:
+    if table.size:
+        found = eigen(gram, singular, left, table)
+    else:
+        for i in range(h):  # the sign puts the largest eigenvalue first
+            set_multiple(-1.0, gram[i, :h], left[i])
+        room = work.size
+        found = dsyevd(VECTORS, UPPER, h, left, h, singular, work, room, integers, 8 * h) == 0
+        set_multiple(-1.0, singular, singular)
+    if not (found and singular[rank - 1] * GRAM_LIMIT > singular[0]):
         return False
     for i in range(h):
-        set_multiple(-1.0 / singular[i] if i < rank else 0.0, left[i], square[i])
-        singular[i] = math.sqrt(-singular[i]) if i < rank else 0.0
+        set_multiple(1.0 / singular[i] if i < rank else 0.0, left[i], square[i])
+        singular[i] = math.sqrt(singular[i]) if i < rank else 0.0
     return True
 
 
@@ -59,7 +67,7 @@ def decompose(columns: MatrixOut, graded: bool, right: MatrixOut, svd: Svd) -> b
     `right` receives the right vectors, as rows. A square matrix with columns of very different
     lengths is `graded`: Jacobi's method keeps the digits of its small singular values.
     """
-    singular, left, _, transposed, work, integers = svd
+    singular, left, _, transposed, work, integers, _ = svd
     h, p = right.shape
     ld = columns.shape[1]
     if graded and h == p:
