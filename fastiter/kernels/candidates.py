@@ -175,7 +175,7 @@ def invert_averages(
             squares += (rest + other) * (rest + other)
         for m in range(chosen.size):
             edf += shares[m] * sizes[r if len(sizes) > 1 else 0, chosen[m]]
-        combine_rows(fit, inverse[d], beta)
+        combine_rows(fit, inverse[d], work[1])
         if chosen.size:
             _zero_absent(tree, term_starts, nodes, chosen, held, beta)
         to_user_units(beta, columns[d], k, params[r])

@@ -8,10 +8,10 @@ import math
 from .arrays import Cube, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, inline_routine, routine
 from .filters import grid_length, grid_point, set_shares
-from .lanes import WIDTH, load_first, pick, spread, store_first, total
+from .lanes import WIDTH, load_first, pick, spread, store, store_first, total
 from .layout import COUNT, FIXED, NORM, OFFSET, ORIGIN, RANK, RSS, SCALE
 from .memory import empty
-from .vectors import aligned_empty, combine_rows, dot, fill, set_multiple, set_product
+from .vectors import aligned_empty, combine_rows, dot, fill, set_multiple
 
 # The columns of a fit's `outcome`: m, the unit RSS, and the effective degrees of freedom.
 TUNING, FIT_RSS, EDF = 0, 1, 2
@@ -43,13 +43,15 @@ def _assemble(
     work: MatrixOut,
     params: VectorOut,
 ) -> None:
-    amounts, beta = work[0, : z.size], work[1, : directions.shape[1]]
-    set_product(fitted, z, amounts)
+    h, p = directions.shape
+    amounts = work[0, :h]
+    for i in range(0, h, WIDTH):
+        store(work, i, load_first(fitted, i, h - i) * load_first(z, i, h - i))
     if rotation.size:
-        combine_rows(amounts, rotation, work[2, : z.size])
-        amounts = work[2, : z.size]
-    combine_rows(amounts, directions, beta)
-    to_user_units(beta, columns, response, params)
+        combine_rows(amounts, rotation, work[2])
+        amounts = work[2, :h]
+    combine_rows(amounts, directions, work[1])
+    to_user_units(work[1, :p], columns, response, params)
 
 
 @driver
@@ -137,7 +139,7 @@ def apply_filters(
 ) -> None:
     """Fit each replication at its lowest score, or, with no scores, at outcome[:, TUNING]."""
     h, p = z.shape[2], directions.shape[2]
-    work, unfitted = aligned_empty(3, p), empty(h)
+    work, kept, unfitted = aligned_empty(3, p), empty(h), empty(h)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
         step = steps[d % steps.size]
@@ -148,18 +150,17 @@ def apply_filters(
                 # A gain at rounding level is a tie, which goes to the smaller m.
                 if scores[r, g] < lowest * (1.0 - 1e-13) or (g == 0 and scores[r, g] == lowest):
                     outcome[r, TUNING], lowest = grid_point(g, length, to_limit), scores[r, g]
-        m, edf = outcome[r, TUNING], facts[d, FIXED]
+        m = outcome[r, TUNING]
         if math.isnan(m + step):
-            fill(fitted[r], math.nan)
+            fill(kept, math.nan)
             fill(unfitted, math.nan)
-        elif r > first and k and m == outcome[r - 1, TUNING]:
-            set_multiple(1.0, fitted[r - 1], fitted[r])
-        else:
-            set_shares(ratios[d], step, m, ridge, fitted[r], unfitted)
+        elif r == first or k == 0 or m != outcome[r - 1, TUNING]:
+            set_shares(ratios[d], step, m, ridge, kept, unfitted)
         squares = sums = spread(0.0)
         for i in range(0, h, WIDTH):
             missed = load_first(unfitted, i, h - i) * load_first(z[d, k], i, h - i)
-            squares, sums = squares + missed * missed, sums + load_first(fitted[r], i, h - i)
+            squares, sums = squares + missed * missed, sums + load_first(kept, i, h - i)
         outcome[r, FIT_RSS] = columns[d, RSS, p + k] + total(squares)
-        outcome[r, EDF] = edf + total(sums)
-        _assemble(fitted[r], rotation[d], directions[d], z[d, k], columns[d], k, work, params[r])
+        outcome[r, EDF] = facts[d, FIXED] + total(sums)
+        set_multiple(1.0, kept, fitted[r])
+        _assemble(kept, rotation[d], directions[d], z[d, k], columns[d], k, work, params[r])

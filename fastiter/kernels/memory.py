@@ -13,7 +13,7 @@ from numba.core.runtime.context import NRTContext
 from numba.extending import intrinsic
 
 _INTEGER = ir.IntType(64)
-_ENTRY_BYTES, _LINE_BYTES, _LARGE_BYTES = 8, 64, 2**22
+_ENTRY_BYTES, _LINE_BYTES, _LARGE_BYTES = 8, 64, 2**21
 
 
 def _ask_for_huge_pages(builder: Any, data: Any, size: Any) -> None:

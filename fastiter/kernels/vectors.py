@@ -146,8 +146,8 @@ def transpose(a: AnyMatrix, out: MatrixOut) -> None:
 
 @routine
 def combine_rows(amounts: Vector, rows: Matrix, out: VectorOut) -> None:
-    """Set out = Σ amounts[i] · rows[i]."""
-    n = out.size
+    """Set out = Σ amounts[i] · rows[i]. Padding on `out` lets the next step read it sooner."""
+    n = rows.shape[1]
     if n > 4 * WIDTH:  # long rows are read in order, four at a time
         fill(out, 0.0)
         for i in range(0, amounts.size & -4, 4):
@@ -161,4 +161,7 @@ def combine_rows(amounts: Vector, rows: Matrix, out: VectorOut) -> None:
         sums = other = spread(0.0)
         for i in range(amounts.size):  # two sums in turn hide the adder's latency
             sums, other = other, sums + amounts[i] * load_first(rows, i * rows.shape[1] + j, n - j)
-        store_first(out, j, n - j, sums + other)
+        if j + WIDTH <= out.size:
+            store(out, j, sums + other)
+        else:
+            store_first(out, j, n - j, sums + other)
