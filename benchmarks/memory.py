@@ -133,8 +133,8 @@ GROWTH = [
         listed_problem, (10_000, 100_000), 10,
     ),
     Growth(
-        "candidates: average, 2¹⁶ to 2²⁰ subsets", partial(fit, "average"),
-        partial(problems.dense, 200), (16, 20), 16,
+        "candidates: average, 2¹⁶ subsets of 16 terms to 2²⁰ of 20", partial(fit, "average"),
+        partial(problems.dense, 200), (16, 20), 20,  # a candidate has a residual for each term
     ),
 ]
 # fmt: on

@@ -120,6 +120,12 @@ SHAPES = [
     mirrored("iterate", *sized(dense, 2_000_000, 50), fit("iterate")),
     mirrored("iterate", *sized(dense, 5000, 2000), fit("iterate")),
     mirrored("iterate, wide", *sized(dense, 200, 100_000), fit("iterate")),
+    mirrored("iterate, wide", *sized(dense, 12, 200_000), fit("iterate")),
+    mirrored("iterate, gcv", *sized(dense, 1200, 700), fit("iterate", n="gcv")),
+    mirrored(
+        "iterate, collinear, n = 100", *sized(collinear, 600, 300), fit("iterate", n=100),
+        agree=ILL_CONDITIONED,
+    ),
     mirrored(
         "iterate, collinear, Fortran order", *sized(collinear, 20_000, 60, order="F"),
         fit("iterate"), agree=ILL_CONDITIONED,
@@ -224,6 +230,10 @@ PIECES = [
         ],
     ),
     mirrored(
+        "mata_pdf, normal", "20,000 × 2", partial(problems.mixture, 20_000, M=2),
+        lambda fi, estimates, se, w, _: fi.mata_pdf(0.5, estimates, se, w),
+    ),
+    mirrored(
         "bootstrap_interval", "50 × 8 × 1,000", partial(replicates, 50),
         lambda fi, draws, w: limits(fi.bootstrap_interval(draws, w)),
     ),
@@ -257,6 +267,10 @@ WAYS_IN = [
     adapter("ModelAverageRegressor", "average", 100, 8),
     mirrored("batch ols, se", *sized(dense, 30, 4, batch=(10_000,)), fit("ols", SE)),
     mirrored("batch iterate", *sized(dense, 50, 5, batch=(2000,)), fit("iterate")),
+    mirrored(
+        "ols, se, 20,000 responses", "40 × 3", partial(problems.responses, 40, 3, 20_000),
+        fit("ols", SE),
+    ),
     mirrored(
         "ridge, 2,000 responses", "200 × 20", partial(problems.responses, 200, 20, 2000),
         fit("ridge"),

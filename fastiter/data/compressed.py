@@ -34,7 +34,7 @@ class Compressed:
 
     # The arrays are those of kernels.layout, each with a leading axis of designs. Wide data keep
     # their singular values in place of a factor, their inverse as rotation · loadings, and their
-    # square basis U′.
+    # square basis U′. Tall data compressed for a spectral fit may keep singular values too.
     schema: Schema
     triangle: Floats | None
     rotation: Floats
@@ -241,13 +241,17 @@ def _compress_slabs(rows: Rows, workers: int) -> Compressed:
     return replace(total[0], schema=schema)
 
 
-def compress_rows(rows: Rows, workers: int) -> Compressed:
-    """Compress checked rows, slab by slab if they are many."""
+def compress_rows(rows: Rows, workers: int, spectral: bool = False) -> Compressed:
+    """Compress checked rows, slab by slab if they are many.
+
+    `spectral` says that the fit will need the spectrum of the scaled columns, and no triangle.
+    """
     schema = rows.schema
     try:
         if not rows.is_one_slab:
             return _compress_slabs(rows, workers)
         X, Y, roots = rows.whole()
-        return Compressed(schema, *factorise(X, Y, roots, schema.intercept, NO_LEVELS, workers))
+        factors = factorise(X, Y, roots, schema.intercept, NO_LEVELS, workers, spectral)
+        return Compressed(schema, *factors)
     except NotFiniteError:
         raise not_finite_error(rows) from None

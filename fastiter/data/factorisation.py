@@ -5,6 +5,7 @@ import numpy as np
 from ..kernels import layout
 from ..kernels.arrays import Floats
 from ..kernels.compression import compress_designs
+from ..kernels.principal import compress_principal
 from ..kernels.rank import reveal_ranks
 from ..kernels.wide import compress_wide_designs
 from ..support.workers import in_blocks
@@ -13,6 +14,7 @@ SVD_FAILED_MESSAGE = "the singular value decomposition of X did not converge"
 
 NO_LEVELS = np.empty((1, 0))
 _NO_BASIS = np.empty((1, 0, 0))
+_MANY_COLUMNS = 256
 
 # The fields of a `Compressed` that follow its schema.
 Factors = tuple[
@@ -25,9 +27,18 @@ class NotFiniteError(Exception):
 
 
 def factorise(
-    X: Floats, Y: Floats, roots: Floats, intercept: bool, levels: Floats, workers: int
+    X: Floats,
+    Y: Floats,
+    roots: Floats,
+    intercept: bool,
+    levels: Floats,
+    workers: int,
+    spectral: bool = False,
 ) -> Factors:
-    """Reduce each design to a triangle or, if it is wide, to its singular value decomposition."""
+    """Reduce each design to a triangle or, if it is wide, to its singular value decomposition.
+
+    For a `spectral` fit, large and well-conditioned tall designs go to that decomposition too.
+    """
     (designs, count, p), responses = X.shape, Y.shape[2]
     h = count if count < p else p
     loadings = np.empty((designs, h, p))
@@ -37,12 +48,21 @@ def factorise(
     cost = 350 + count * (p + responses) * (0.4 + h / 60)
     triangle = singular = None
     if count > p:
-        triangle = np.empty((designs, p, p))
         basis = rotation = _NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
-        status = in_blocks(
-            compress_designs, designs, cost, workers,
-            X, Y, roots, intercept, levels, triangle, loadings, z, columns, facts,
-        )  # fmt: skip
+        if spectral and p > _MANY_COLUMNS:
+            singular = np.empty((designs, p))
+            outputs = singular, loadings, z, columns, facts
+            if in_blocks(
+                compress_principal, designs, cost, workers, X, Y, roots, intercept, *outputs
+            ):
+                return factorise(X, Y, roots, intercept, levels, workers)
+            status = layout.OK
+        else:
+            triangle = np.empty((designs, p, p))
+            status = in_blocks(
+                compress_designs, designs, cost, workers,
+                X, Y, roots, intercept, levels, triangle, loadings, z, columns, facts,
+            )  # fmt: skip
         if status == layout.RANK_UNKNOWN:
             status = in_blocks(
                 reveal_ranks, designs, 100 * p * p, workers, triangle, loadings, z, columns, facts

@@ -28,7 +28,9 @@ def read(
     return X
 
 
-def compressed(source: Rows | Compressed, workers: int) -> tuple[Compressed, Rows | None]:
+def compressed(
+    source: Rows | Compressed, workers: int, spectral: bool = False
+) -> tuple[Compressed, Rows | None]:
     """Return the compression, and the rows if they are at hand."""
     if isinstance(source, Compressed):
         return source, None
@@ -38,7 +40,7 @@ def compressed(source: Rows | Compressed, workers: int) -> tuple[Compressed, Row
             f"a sparse X of {p:,} columns is too wide to compress (the limit is "
             f'{SPARSE_COLUMN_LIMIT:,}); use iterate with solver="krylov"'
         )
-    return compress_rows(source, workers), source
+    return compress_rows(source, workers, spectral), source
 
 
 def need_rows(rows: Rows | None, need: str, remedy: str = "") -> Rows:

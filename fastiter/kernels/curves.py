@@ -4,7 +4,7 @@ import math
 
 from .arrays import Indices, MatrixOut, Vector, VectorOut
 from .compiler import driver, inline_routine
-from .lanes import WIDTH, load, load_first, store, where
+from .lanes import WIDTH, load, load_first, spread, store, total, where
 from .mata import Mixture
 from .memory import empty
 from .pieces import BAD_THETA, BAD_WEIGHTS, VALID, WEIGHT_SUM_TOLERANCE, fault_of, own_values
@@ -41,10 +41,11 @@ def _evaluate(table: MatrixOut, used: int, density: bool) -> None:
     for i in range(0, used, WIDTH):
         gap = load_first(table[_ESTIMATE], i, used - i) - load_first(table[_POINT], i, used - i)
         error = load_first(table[_SE], i, used - i)
-        smooth = error > 0.0
-        t, df = where(smooth, gap / error, 0.0), where(smooth, load(table[_DF], i), math.inf)
+        smooth = error > 1e-305
+        inverse = 1.0 / error
+        t, df = where(smooth, gap * inverse, 0.0), where(smooth, load(table[_DF], i), math.inf)
         if density:
-            values = where(smooth, t_densities(t, df, load(table[_PEAK], i)) / error, 0.0)
+            values = where(smooth, t_densities(t, df, load(table[_PEAK], i)) * inverse, 0.0)
         else:
             values = where(smooth, t_tails(t, df)[0], where(gap <= 0.0, 1.0, 0.0))
         weight = load(table[_WEIGHT], i)
@@ -86,9 +87,11 @@ def evaluate_curve(
             return fault
         _evaluate(table, used, peaks.size > 0)
         for i in range(start, stop):
-            value = whole = 0.0
-            for m in range((i - start) * count, (i - start + 1) * count):
-                value, whole = value + table[_VALUE, m], whole + shares[m]
+            at, values, wholes = (i - start) * count, spread(0.0), spread(0.0)
+            for m in range(0, count, WIDTH):
+                values += load_first(table[_VALUE], at + m, count - m)
+                wholes += load_first(shares, at + m, count - m)
+            value, whole = total(values), total(wholes)
             if not abs(whole - 1.0) <= WEIGHT_SUM_TOLERANCE:
                 return BAD_WEIGHTS
             out[i] = value / whole

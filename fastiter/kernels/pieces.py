@@ -9,7 +9,7 @@ import math
 from .arrays import Cube, Vector, VectorOut
 from .bootstrap import bootstrap_interval
 from .compiler import driver, inline_routine
-from .lanes import WIDTH, everywhere, from_lane, load_first, spread, total
+from .lanes import WIDTH, everywhere, from_lane, load, load_first, spread, total
 from .mata import Mixture, mata_limits
 from .memory import empty
 from .student import critical_values, normal_quantile
@@ -46,11 +46,13 @@ def _mixtures(pieces: Mixture, first: int, last: int, count: int) -> Mixture:
 
 @inline_routine
 def _within(values: Vector, least: float, most: float) -> bool:
-    for i in range(0, values.size, WIDTH):
-        some = load_first(values, i, values.size - i)
-        if not everywhere((some >= least) & (some <= most) | from_lane(values.size - i)):
-            return False
-    return True
+    valid, whole = from_lane(0), values.size & -WIDTH
+    for i in range(0, whole, WIDTH):
+        valid = valid & (load(values, i) >= least) & (load(values, i) <= most)
+    if whole < values.size:
+        rest = load_first(values, whole, values.size - whole)
+        valid = valid & ((rest >= least) & (rest <= most) | from_lane(values.size - whole))
+    return bool(everywhere(valid))
 
 
 @inline_routine

@@ -18,8 +18,7 @@ from .lapack import NO, TRANSPOSE, UPPER, dgemm, dsyrk
 from .vectors import dot
 
 # The longest sides for which our tiles, which count on the cache to hold their inputs, win.
-_TILED = 256 if WHOLE_REGISTERS else 16
-_TILED_PRODUCTS = 768 if WHOLE_REGISTERS else 16
+_TILED = 768 if WHOLE_REGISTERS else 16
 _PANEL, _STRIP = 128, 256
 
 
@@ -112,7 +111,7 @@ def gram_of_rows(a: Matrix, out: MatrixOut) -> None:
 def gram_of_columns(a: Matrix, triangular: bool, out: MatrixOut) -> None:
     """Set the lower triangle of out to that of a′a, where a is square or upper triangular."""
     p = len(a)
-    if p <= _TILED:
+    if p <= min(_TILED, _STRIP):
         _multiply_tiles(a, 1, p, p, p, a, out)
         return
     for start in range(0, p, _STRIP):  # each strip of a triangle skips its zeros
@@ -155,7 +154,7 @@ def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
     The sides of `cross` are multiples of four, and the rows of `block` are whole lanes.
     """
     height, width, n = cross.shape[0], cross.shape[1], block.shape[1]
-    if width > _TILED_PRODUCTS:
+    if width > _TILED:
         for j in range(0, width, _STRIP):  # OpenBLAS is slower on one large upper triangle
             side, a, out = min(_STRIP, width - j), block[j:], cross[j, j:]
             dsyrk(UPPER, TRANSPOSE, side, n, 1.0, a, n, 1.0, out, width)

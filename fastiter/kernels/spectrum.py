@@ -4,6 +4,7 @@ import math
 
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, routine
+from .compression import GRAM_LIMIT
 from .layout import ACCURACY, NORM, RANK, TRIANGULAR, WEIGHT
 from .memory import empty
 from .products import gram_of_columns, gram_of_rows, multiply, multiply_rows
@@ -14,7 +15,7 @@ from .svd import (
     drop_directions,
     keep_direction,
 )
-from .vectors import set_multiple, set_product, transpose
+from .vectors import dot, set_multiple, set_product, transpose
 
 
 @routine
@@ -72,6 +73,10 @@ def diagonalise(
             factor[d], columns[d], facts[d], scale, widths[d], working
         )
         hopeful = rank > 0 and (facts[d, ACCURACY] < 1e-10 or not facts[d, TRIANGULAR])
+        if hopeful and facts[d, TRIANGULAR]:  # λ₁ is at least this, and λ_r at most any pivot
+            floor = dot(working[0], working[0]) / GRAM_LIMIT
+            for j in range(p):
+                hopeful &= not 0.0 < working[j, j] ** 2 < floor
         # The columns' products give the right vectors at once, and the rows' the left ones.
         by_columns = hopeful and h == p and not basis.size
         if by_columns:

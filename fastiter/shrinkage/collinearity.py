@@ -85,7 +85,8 @@ def collinearity(X: Any, *, intercept: bool = True) -> Collinearity:
     -------
     Collinearity
     """
-    data, _ = compressed(X if isinstance(X, Compressed) else read_design(X, intercept), -1)
+    source = X if isinstance(X, Compressed) else read_design(X, intercept)
+    data, _ = compressed(source, -1, spectral=True)
     if data.schema.layout == "separate":
         raise ValueError("X must be one design, not a batch of them")
     spectrum = spectrum_of(data, True, -1)

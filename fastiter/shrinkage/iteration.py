@@ -172,8 +172,8 @@ def iterate(
     if solver == "krylov" or (solver in ("auto", "richardson") and rows and is_large_sparse(rows)):
         return fit_matrix_free(need_rows(rows, 'solver="krylov"'), request)
 
-    found, _ = compressed(source, workers)
     solver = "spectral" if solver == "auto" or rule == "average" else solver
+    found, _ = compressed(source, workers, scale and solver == "spectral")
     spectral = None
     if solver == "spectral" or rule or robust:
         params, spectral = _fit_spectrally(found, rows, request)

@@ -43,9 +43,8 @@ class _Factored:
         """Return αλ₁."""
         return float(steps_for(self._alpha, top, None, True).item())
 
-    def expand(self, small: Floats, directions: Floats, basis: Floats) -> Floats:
-        """Return small · U′ for a basis U: one that is known, or made by `directions` from X."""
-        weights: Floats = small @ (basis[0] if basis.size else directions[0] * self.scale)
+    def apply(self, weights: Floats) -> Floats:
+        """Return weights · X′, with Q for an ill-conditioned X; transposed for wide data."""
         return self._rows @ weights.T if self._wide else weights @ self._rows.T
 
 
@@ -69,8 +68,11 @@ def iteration_matrix(X: Any, n: float, *, alpha: float | None = None) -> Floats:
     factored = _Factored(X, alpha)
     spectrum = spectrum_of(factored.data, False, -1)
     fitted = iteration_shares(factored.step(spectrum.top) * spectrum.ratios, np.array([m]))[0, 0, 0]
-    small = (spectrum.directions[0] * factored.scale).T * fitted
-    return factored.expand(small, spectrum.directions, spectrum.basis)
+    loadings = spectrum.directions[0] * factored.scale
+    if spectrum.basis.size:
+        return factored.apply((loadings.T * fitted) @ spectrum.basis[0])
+    loadings *= np.sqrt(fitted)[:, None]  # a matrix times its own transpose costs half as much
+    return factored.apply(loadings.T @ loadings)
 
 
 def doubling(X: Any, steps: int | None = None, *, alpha: float | None = None) -> Floats:
@@ -103,4 +105,5 @@ def doubling(X: Any, steps: int | None = None, *, alpha: float | None = None) ->
     schulz.doubling(
         R, step, n, int(data.facts[0, RANK]), small, np.empty((2, p, p)), np.empty((p, p))
     )
-    return factored.expand(small / unit, data.inverse, data.basis)
+    basis = data.basis[0] if data.basis.size else data.inverse[0] * factored.scale
+    return factored.apply((small / unit) @ basis)

@@ -82,7 +82,7 @@ def ridge(
         rule = options.choice("penalty", penalty, MINIMISING, "a number or ")
     else:
         given = options.positive("penalty", penalty, or_zero=True)
-    found, rows = compressed(read(X, y, data, intercept, sample_weight, missing), workers)
+    found, rows = compressed(read(X, y, data, intercept, sample_weight, missing), workers, scale)
     spectrum = spectrum_of(found, scale, workers)
     family = Family(found, spectrum, _STEPS, True, scale, workers)
     if rule:

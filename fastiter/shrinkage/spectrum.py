@@ -50,7 +50,7 @@ class Spectrum(NamedTuple):
 def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
     """Decompose the working columns: the unit columns rescaled, or those the user gave."""
     designs, h, p = data.loadings.shape
-    if scale and data.singular is not None:  # wide data are compressed to this very basis
+    if scale and data.singular is not None:  # the data were compressed to this very basis
         largest = np.where(data.singular[:, :1] > 0, data.singular[:, :1], 1.0)
         ratios = (data.singular / largest) ** 2
         widths = np.repeat(1 / largest, p, axis=1)

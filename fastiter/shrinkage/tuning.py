@@ -82,7 +82,7 @@ def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Float
     folds, total = rows.folds(FOLDS), np.zeros(shape)
     h, p = whole.loadings.shape[1:]
     for fold in range(FOLDS):
-        train = compress_rows(rows.only(folds != fold), workers)
+        train = compress_rows(rows.only(folds != fold), workers, scale)
         own = spectrum_of(train, scale, workers)
         held = folds == fold
         test = rows.only(held).take(np.flatnonzero(held.any(axis=0)))

@@ -1,0 +1,92 @@
+"""Each size at which the kernels change their method gives the textbook's answer."""
+
+import numpy as np
+import pytest
+import scipy.stats
+from numpy.testing import assert_allclose
+
+import fastiter as fi
+
+
+def regression(rows, p, *responses):
+    rng = np.random.default_rng(p)
+    X = rng.normal(size=(rows, p)) * rng.uniform(0.1, 10, p) + rng.normal(size=p)
+    return X, (X[:, :3].sum(axis=1) + rng.normal(size=(*responses, rows))).T
+
+
+def ridge_by_least_squares(X, y, penalty, weights):
+    """Return the coefficients and their standard errors for σ² = 1."""
+    roots = np.sqrt(weights)[:, None]
+    centred = (X - np.average(X, axis=0, weights=weights)) * roots
+    scale = np.sqrt((centred**2).sum(axis=0) / weights.sum())
+    stacked = np.vstack([centred / scale, np.sqrt(penalty) * np.eye(len(scale))])
+    operator = np.linalg.pinv(stacked)[:, : len(X)] / scale[:, None]
+    return (operator * roots.T) @ y, np.linalg.norm(operator, axis=1)
+
+
+@pytest.mark.parametrize("p", [3, 8, 9, 33, 64, 65, 130, 256, 257, 790])
+@pytest.mark.parametrize("gap", [1, 1e-4])
+def test_ridge_and_least_squares_at_every_width(p, gap):
+    X, y = regression(p + 231, p, 3)
+    X[:, 1] = X[:, 0] + gap * X[:, 1]
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(X))
+    for penalty in 0, 5:
+        coef, se = ridge_by_least_squares(X, y, penalty, weights)
+        options = {"sample_weight": weights}
+        fit = fi.ridge(X, y, penalty=penalty, **options) if penalty else fi.ols(X, y, **options)
+        assert_allclose(fit.coef, coef.T, rtol=0, atol=1e-9 * np.abs(coef).max())
+        assert_allclose(fit.se[:, 1:], np.sqrt(fit.sigma2)[:, None] * se, rtol=1e-9)
+        assert_allclose(fit.rss, weights @ (y - fit.predict(X)) ** 2, rtol=1e-9)
+
+
+@pytest.mark.parametrize("twist", ["none", "constant", "copy", "exact", "outlier first"])
+def test_many_columns_give_the_same_iteration_by_way_of_the_triangle(twist):
+    X, y = regression(500, 260)
+    if twist in ("constant", "copy"):
+        X[:, 7] = 3 if twist == "constant" else X[:, 8]
+    y = X[:, 0] if twist == "exact" else y
+    X[0] += 300 * (twist == "outlier first")
+    direct, stepwise = (fi.iterate(*data, n="gcv") for data in ((X, y), (fi.compress(X, y),)))
+    for name in "params", "se", "rss", "edf":
+        assert_allclose(getattr(direct, name), getattr(stepwise, name), rtol=1e-7, atol=1e-9)
+    assert_allclose([*direct.mean_interval(X[:2])], [*stepwise.mean_interval(X[:2])], rtol=1e-7)
+
+
+def test_many_columns_still_name_a_missing_value():
+    X, y = regression(300, 260)
+    X[5, 259] = np.nan
+    with pytest.raises(ValueError, match="row 5, column 259"):
+        fi.iterate(X, y)
+
+
+@pytest.mark.parametrize("p", [1, 2, 5, 8, 17, 100])
+@pytest.mark.parametrize("kind", ["equal", "two values", "nearly equal", "graded"])
+@pytest.mark.parametrize("solver", ["spectral", "richardson"])
+def test_repeated_and_graded_eigenvalues(p, kind, solver):
+    rng = np.random.default_rng(0)
+    values = {
+        "equal": np.ones(p),
+        "two values": np.where(np.arange(p) < p / 2, 2.0, 1.0),
+        "nearly equal": 1 - 1e-9 * np.arange(p),
+        "graded": np.logspace(0, -4, p),
+    }[kind]
+    left, right = (np.linalg.qr(rng.normal(size=(rows, p)))[0] for rows in (p + 20, p))
+    X, y = (left * np.sqrt(values)) @ right.T, rng.normal(size=p + 20)
+    fit = fi.iterate(X, y, n=30, solver=solver, intercept=False, scale=False)
+    kept = 1 - (1 - 0.1 * values / values[0]) ** 31
+    assert_allclose(fit.eigenvalues, values, rtol=1e-10)
+    assert_allclose(fit.coef, right @ (kept / np.sqrt(values) * (y @ left)), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("count", [1, 3, 8, 13, 600])
+@pytest.mark.parametrize("df", [None, "shared", "own"])
+def test_mata_curves_for_any_number_of_candidates(count, df):
+    rng = np.random.default_rng(0)
+    estimates, se = rng.normal(size=(200, count)), rng.uniform(0.5, 2, (200, count))
+    weights, theta = rng.dirichlet(np.ones(count), 200), rng.normal(0, 3, (2, 200))
+    df = df and rng.uniform(1, 40, count if df == "shared" else (200, count))
+    law = scipy.stats.norm(estimates, se) if df is None else scipy.stats.t(df, estimates, se)
+    for ours, theirs in (fi.mata_cdf, law.cdf), (fi.mata_pdf, law.pdf):
+        expected = (weights * theirs(theta[..., None])).sum(axis=-1)
+        assert_allclose(ours(theta, estimates, se, weights, df=df), expected, rtol=1e-11)
+        assert_allclose(ours(theta[0], estimates, se, weights, df=df), expected[0], rtol=1e-11)
