@@ -52,6 +52,18 @@ def _evaluate(table: MatrixOut, used: int, density: bool) -> None:
         store(table[_VALUE], i, where(weight > 0.0, weight * values, 0.0))
 
 
+@inline_routine
+def _sum(values: Vector) -> float:
+    sums, rest = spread(0.0), 0.0
+    for i in range(values.size & -WIDTH, values.size):
+        rest += values[i]
+    if values.size < WIDTH:
+        return rest
+    for i in range(0, values.size & -WIDTH, WIDTH):
+        sums += load(values, i)
+    return float(rest + total(sums))
+
+
 @driver
 def evaluate_curve(
     first: int,
@@ -87,11 +99,8 @@ def evaluate_curve(
             return fault
         _evaluate(table, used, peaks.size > 0)
         for i in range(start, stop):
-            at, values, wholes = (i - start) * count, spread(0.0), spread(0.0)
-            for m in range(0, count, WIDTH):
-                values += load_first(table[_VALUE], at + m, count - m)
-                wholes += load_first(shares, at + m, count - m)
-            value, whole = total(values), total(wholes)
+            own = slice((i - start) * count, (i - start + 1) * count)
+            value, whole = _sum(table[_VALUE, own]), _sum(shares[own])
             if not abs(whole - 1.0) <= WEIGHT_SUM_TOLERANCE:
                 return BAD_WEIGHTS
             out[i] = value / whole
