@@ -1,7 +1,8 @@
 """Short LLVM code for the indexing, loops and calls that make up most of a kernel.
 
 Numba's own allows for all of Python, and is several times as long, to compile and to run. In
-return, kernels never index or slice from the end, and a `range` has a step other than 0.
+return, kernels never index or slice from the end, and a `range` has a step other than 0. A function
+that counts no references frees what it allocated as it returns.
 """
 
 import operator
