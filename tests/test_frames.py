@@ -225,3 +225,8 @@ def test_a_formula_fit_takes_a_bare_array_as_its_encoded_columns():
     frame = pd.DataFrame(COLUMNS | {"y": y})
     fit = fi.ols("y ~ wt + np.log(hp)", frame)
     assert_allclose(fit.predict(np.c_[X[:, 0], np.log(X[:, 1])]), fit.predict(frame))
+
+
+def test_a_table_prints_masked_and_large_numbers():
+    columns = {"a": np.ma.array([1.5, 2], mask=[0, 1]), "b": np.array([-0.0, 1234567.0])}
+    assert str(fi.Table(columns)).split()[-4:] == ["1.5", "0", "--", "1234567"]

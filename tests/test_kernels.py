@@ -159,6 +159,12 @@ def test_failures_are_reported_not_raised():
     assert np.isnan(limits).all()
 
 
+@pytest.mark.parametrize("shape", [(-1, 3), (5, -20), (2**61, 3)])
+def test_a_workspace_of_impossible_size_is_refused(shape):
+    with pytest.raises(ValueError, match="negative or too large"):
+        kernels.simplex_workspace(*shape)
+
+
 COUNT_ALLOCATIONS = """
 import numpy as np
 from numba.core.runtime import rtsys

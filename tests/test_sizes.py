@@ -90,3 +90,13 @@ def test_mata_curves_for_any_number_of_candidates(count, df):
         expected = (weights * theirs(theta[..., None])).sum(axis=-1)
         assert_allclose(ours(theta, estimates, se, weights, df=df), expected, rtol=1e-11)
         assert_allclose(ours(theta[0], estimates, se, weights, df=df), expected[0], rtol=1e-11)
+
+
+def test_intervals_stay_finite_near_the_largest_float():
+    heavy = {"df": 0.1, "level": 0.9999999}
+    small, large = (fi.wald_interval([0, 0], [se, se], [0.5, 0.5], **heavy) for se in (1, 1e90))
+    assert_allclose(large.upper, 1e90 * small.upper, rtol=1e-12)
+    X, y = regression(50, 4)
+    fit = fi.ols(X / X.std(axis=0) * 0.15, y * 1e-10)
+    near, far = (fit.mean_interval(np.full((1, 4), x)).lower for x in (1.5e108, 1.5e308))
+    assert_allclose(far, 1e200 * near, rtol=1e-12)

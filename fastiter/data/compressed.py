@@ -75,10 +75,10 @@ class Compressed:
     @property
     def factor(self) -> Floats:
         """The unit columns in the basis, (D, h, p)."""
-        return self._wide_factor if self.triangle is None else self.triangle
+        return self._singular_factor if self.triangle is None else self.triangle
 
     @cached
-    def _wide_factor(self) -> Floats:
+    def _singular_factor(self) -> Floats:
         assert self.singular is not None
         return self.inverse * self.singular[:, :, None] ** 2
 

@@ -11,19 +11,16 @@ from ..kernels.arrays import Floats
 from ..kernels.full_model import t_intervals
 from ..kernels.guided import guide_contrasts
 from ..kernels.layout import NOISE, NORM
-from ..kernels.student import critical_values
 from .contrasts import Basis, Contrasts, Tile, over_tiles, plan
 from .weights import NOT_CONVERGED_MESSAGE
 
-_SIDES = np.array([-1.0, 1.0])[:, None, None]
-_NO_NOISE, _NO_NULLS = np.empty(0), np.empty((0, 0))
+_NO_NOISE, _NO_VALUES = np.empty(0), np.empty((0, 0))
 
 
 def t_limits(estimates: Floats, se: Floats, df: Floats, level: float) -> Floats:
     """Return estimates ∓ t · se, (2, replications, n), with one `df` a replication."""
-    critical = np.empty(len(df))
-    critical_values(level, df, critical)
-    limits: Floats = estimates + _SIDES * (critical[:, None] * se)
+    limits = np.empty((2, *estimates.shape))
+    t_intervals(_NO_VALUES, _NO_VALUES, estimates, se, df, level, _NO_NOISE, limits)
     return limits
 
 
@@ -91,7 +88,7 @@ def guided(
         )
         estimates = tile.to_user(offsets)
         size = tile.size * length
-        nulls = -estimates / np.where(size == 0, 1.0, size) if test else _NO_NULLS
+        nulls = -estimates / np.where(size == 0, 1.0, size) if test else _NO_VALUES
         if test and not rss[own].all():  # in an exact fit, an estimate at rounding level is 0
             noise = np.where(rss[own] == 0, rounding_level(data)[own], 0)
             nulls[np.abs(nulls) <= noise[:, None]] = 0

@@ -103,7 +103,7 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
     return decorate
 
 
-driver = kernel = _compiler()
+driver = kernel = _compiler()  # a test holds the public kernels to their promise
 # For what returns arrays to Python, or takes a reference-counted Generator from it.
 counting_kernel = _compiler(_nrt=True)
 routine = _compiler(no_cpython_wrapper=True)

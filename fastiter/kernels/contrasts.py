@@ -24,8 +24,8 @@ def _centre(
         values -= lead * load_first(columns[OFFSET], j, p - j)
         values *= load_first(columns[SCALE], j, p - j)
         store_first(unit, 1 + j, p - j, values)
-        sizes += absolute(values)
-    size = total(sizes)
+        sizes = where(absolute(values) > sizes, absolute(values), sizes)
+    size = total(sizes * (1.0 / WIDTH))
     if 1e-30 < size < 1e30:
         return 1.0
     for j in range(unit.size if size else 0):

@@ -21,19 +21,20 @@ def _enter(
 ) -> None:
     """Copy mixture r into the table from column `at` on."""
     estimates, se, df, weights = pieces
-    for m in range(0, count, WIDTH):
-        left, freedom = count - m, own_values(df, r, count) + m
-        store(
-            table[_ESTIMATE],
-            at + m,
-            load_first(estimates, own_values(estimates, r, count) + m, left),
-        )
-        store(table[_SE], at + m, load_first(se, own_values(se, r, count) + m, left))
-        store(table[_WEIGHT], at + m, load_first(weights, own_values(weights, r, count) + m, left))
-        store(table[_DF], at + m, load_first(df, freedom, left))
+    estimate, error = own_values(estimates, r, count), own_values(se, r, count)
+    freedom, weight = own_values(df, r, count), own_values(weights, r, count)
+    m = 0
+    while True:  # a test at the end is quicker for the usual single turn
+        store(table[_ESTIMATE], at + m, load_first(estimates, estimate + m, count - m))
+        store(table[_SE], at + m, load_first(se, error + m, count - m))
+        store(table[_WEIGHT], at + m, load_first(weights, weight + m, count - m))
+        store(table[_DF], at + m, load_first(df, freedom + m, count - m))
         store(table[_POINT], at + m, point)
         if peaks.size:
-            store(table[_PEAK], at + m, load_first(peaks, freedom, left))
+            store(table[_PEAK], at + m, load_first(peaks, freedom + m, count - m))
+        m += WIDTH
+        if m >= count:
+            return
 
 
 @inline_routine
@@ -53,15 +54,18 @@ def _evaluate(table: MatrixOut, used: int, density: bool) -> None:
 
 
 @inline_routine
-def _sum(values: Vector) -> float:
-    sums, rest = spread(0.0), 0.0
-    for i in range(values.size & -WIDTH, values.size):
-        rest += values[i]
-    if values.size < WIDTH:
-        return rest
-    for i in range(0, values.size & -WIDTH, WIDTH):
-        sums += load(values, i)
-    return float(rest + total(sums))
+def _add_up(table: MatrixOut, at: int, count: int) -> tuple[float, float]:
+    """Return the sums of a mixture's values and of its weights."""
+    value = whole = 0.0
+    if count < WIDTH:
+        for m in range(at, at + count):
+            value, whole = value + table[_VALUE, m], whole + table[_WEIGHT, m]
+        return value, whole
+    values = wholes = spread(0.0)
+    for m in range(0, count, WIDTH):
+        values += load_first(table[_VALUE], at + m, count - m)
+        wholes += load_first(table[_WEIGHT], at + m, count - m)
+    return total(values), total(wholes)
 
 
 @driver
@@ -99,8 +103,7 @@ def evaluate_curve(
             return fault
         _evaluate(table, used, peaks.size > 0)
         for i in range(start, stop):
-            own = slice((i - start) * count, (i - start + 1) * count)
-            value, whole = _sum(table[_VALUE, own]), _sum(shares[own])
+            value, whole = _add_up(table, (i - start) * count, count)
             if not abs(whole - 1.0) <= WEIGHT_SUM_TOLERANCE:
                 return BAD_WEIGHTS
             out[i] = value / whole

@@ -28,19 +28,20 @@ def t_intervals(
     noise: Vector,
     limits: CubeOut,
 ) -> None:
-    """Compute limits in the user's units, widened by each replication's `noise` if there is any.
+    """Compute base + size · (offset ∓ t √variance) or, given no offsets, base ∓ t · size.
 
-    That is the standard deviation of a new response, to which constant columns add nothing.
+    Any `noise` is the standard deviation of a new response, to which constant columns add nothing.
     """
-    n, critical = offsets.shape[1], empty(df.size)
+    n, critical = base.shape[1], empty(df.size)
     critical_values(level, df, critical)
     for r in range(df.size):
         for i in range(0, n, WIDTH):
-            unit = load_first(size[r], i, n - i)
-            unit = where(unit > 0.0, unit, 0.0) if noise.size else unit
-            se = unit * sqrt(absolute(load_first(variances[r], i, n - i)))
+            centre, se = load_first(base[r], i, n - i), load_first(size[r], i, n - i)
+            se = where(se > 0.0, se, 0.0) if noise.size else se
+            if offsets.size:
+                centre += se * load_first(offsets[r], i, n - i)
+                se *= sqrt(absolute(load_first(variances[r], i, n - i)))
             if noise.size and noise[r] != 0.0:
                 se = noise[r] * sqrt((se / noise[r]) * (se / noise[r]) + 1.0)
-            centre = load_first(base[r], i, n - i) + unit * load_first(offsets[r], i, n - i)
             store_first(limits[0, r], i, n - i, centre - critical[r] * se)
             store_first(limits[1, r], i, n - i, centre + critical[r] * se)

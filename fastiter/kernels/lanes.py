@@ -51,7 +51,7 @@ def _first_lanes(builder: Any, count: Any) -> tuple[Any, Any]:
 
 @operation(types.float64, "ai")
 def entry(builder: Any, array: Any, position: Any) -> Any:
-    """Read one entry, sparing the test for a negative index."""
+    """Read one entry."""
     address = _address(builder, array, position, INTEGER(0))
     return builder.load(builder.bitcast(address, ir.DoubleType().as_pointer()))
 

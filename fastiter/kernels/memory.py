@@ -27,8 +27,16 @@ def _ask_for_huge_pages(builder: Any, data: Any, size: Any) -> None:
 
 def _build(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
     shape, strides = cgutils.unpack_tuple(builder, packed[0]), [_INTEGER(_ENTRY_BYTES)]
+    invalid = cgutils.false_bit
     for length in reversed(shape):
-        strides.insert(0, builder.mul(strides[0], length))
+        stride, overflow = cgutils.unpack_tuple(
+            builder, builder.smul_with_overflow(strides[0], length), 2
+        )
+        negative = builder.icmp_signed("<", length, _INTEGER(0))
+        strides, invalid = [stride, *strides], builder.or_(invalid, builder.or_(overflow, negative))
+    with cgutils.if_unlikely(builder, invalid):
+        message = "a workspace's size is negative or too large"
+        context.call_conv.return_user_exc(builder, ValueError, (message,))
     size, runtime = strides.pop(0), NRTContext(context, enabled=True)
     owner = runtime.meminfo_alloc_aligned(builder, size, _LINE_BYTES)
     array = context.make_array(signature.return_type)(context, builder)

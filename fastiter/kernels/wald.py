@@ -34,7 +34,7 @@ def wald_spread(
         sizes += where(weight == 0.0, 0.0, weight * size)
     whole, squares, unit, inverse = total(wholes), spread(0.0), 1.0, 1.0
     centre = total(centres) / whole
-    if anywhere(sizes > 1e100) or not anywhere(sizes > 1e-100):  # keep the squares in range
+    if anywhere(sizes > 1e20) or not anywhere(sizes > 1e-100):  # keep the squares in range
         unit = total(sizes)
         inverse = 1.0 / unit
     for m in range(0, count, WIDTH):

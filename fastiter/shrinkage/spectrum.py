@@ -59,8 +59,8 @@ def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
         return Spectrum(
             top, ratios, widths, data.rotation, data.loadings, data.z, data.basis, smallest
         )
-    tall = data.singular is None
-    basis = data.basis if tall else np.empty(data.basis.shape)
+    has_triangle = data.singular is None
+    basis = data.basis if has_triangle else np.empty(data.basis.shape)
     top = np.empty(designs)
     ratios = np.empty((designs, h))
     widths = np.empty((designs, p))
@@ -69,11 +69,11 @@ def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
     condition = in_blocks(
         diagonalise, designs, 2000 + 50 * h * p, workers,
         data.factor, data.z, data.basis, data.columns, data.facts, scale,
-        top, ratios, widths, directions, z, _NO_OUTPUT if tall else basis,
+        top, ratios, widths, directions, z, _NO_OUTPUT if has_triangle else basis,
     )  # fmt: skip
     if condition == math.inf:
         raise np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
-    rotation = data.rotation if tall else np.empty((designs, 0, 0))
+    rotation = data.rotation if has_triangle else np.empty((designs, 0, 0))
     return Spectrum(top, ratios, widths, rotation, directions, z, basis, 1 / condition)
 
 

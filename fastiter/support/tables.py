@@ -28,7 +28,7 @@ def format_cell(value: object) -> str:
 
 
 def _format_cells(values: Any) -> list[str]:
-    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind == "f":
         text = "%.5g " * len(values) % tuple(values.tolist())  # much quicker, and usually the same
         if "e+" not in text and "-0 " not in text:
             return text.split()
