@@ -72,7 +72,8 @@ def survey(
 
     `levels`, unless empty, holds the lengths of means that were taken out before: the columns
     still carry their rounding error. On return squares[j] is the factor by which centring magnified
-    column j's rounding error, and `cross` and columns[RSS] are ready for `unit_products`.
+    column j's rounding error, cross[1 + j, 0] is the length of its mean, and columns[RSS, j] makes
+    it a unit column once that is taken out.
     """
     p, total = X.shape[1], columns.shape[1]
     count = _set_origin(X, Y, root, intercept, columns)

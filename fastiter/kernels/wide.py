@@ -3,9 +3,8 @@
 import math
 
 from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
-from .blocks import load_block
 from .compiler import driver, routine
-from .lanes import WIDTH
+from .lanes import WIDTH, load, store
 from .layout import (
     ACCURACY,
     COLUMN_ROWS,
@@ -17,6 +16,7 @@ from .layout import (
     OK,
     RANK,
     RSS,
+    WEIGHT,
 )
 from .memory import empty
 from .products import add_cross_products
@@ -46,8 +46,12 @@ def _standardise(
     clear(block[1 + count :])
     if not survey(X, nothing, root, intercept, levels, columns, facts, block, cross, squares):
         return False
+    roots, n, inverse_root = block[0], block.shape[1], 1.0 / math.sqrt(facts[WEIGHT])
+    for j in range(count):  # the block still holds these columns, less their origins
+        mean, unit = cross[1 + j, 0] * inverse_root, columns[RSS, j]
+        for i in range(0, n, WIDTH):
+            store(block[1 + j], i, (load(block[1 + j], i) - mean * load(roots, i)) * unit)
     fill(columns[RSS], 0.0)
-    load_block(X, nothing, root, 0, columns, block)
     transpose(block[1 : 1 + tile.shape[1], : len(X)], tile)
     return True
 
@@ -78,7 +82,7 @@ def compress_wide_designs(
     block = aligned_empty(width + 4, rows)
     tile = aligned_empty(side, width)
     gram = empty(side, side)
-    cross, squares, store = empty(width + 4, 4), empty(width), empty(COLUMN_ROWS * width)
+    cross, squares, spare = empty(width + 4, 4), empty(width), empty(COLUMN_ROWS * width)
     svd, units = allocate_svd(rows, p), empty(responses, rows)
     clear(tile)
     for d in range(first, last):
@@ -92,7 +96,7 @@ def compress_wide_designs(
                 else Y[d, :, start - p : start - p + width]
             )
             count = data.shape[1]
-            own = store[: COLUMN_ROWS * count].reshape(COLUMN_ROWS, count)
+            own = spare[: COLUMN_ROWS * count].reshape(COLUMN_ROWS, count)
             if not _standardise(
                 data, root, intercept, level[start:], own, facts[d], block, cross, squares, tile
             ):

@@ -53,7 +53,7 @@ def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
     if scale and data.singular is not None:  # the data were compressed to this very basis
         largest = np.where(data.singular[:, :1] > 0, data.singular[:, :1], 1.0)
         ratios = (data.singular / largest) ** 2
-        widths = np.repeat(1 / largest, p, axis=1)
+        widths = np.full((designs, p), 1 / largest)
         top = data.facts[:, WEIGHT] * data.singular[:, 0] ** 2
         smallest = ratios[ratios > 0].min(initial=1.0)
         return Spectrum(
