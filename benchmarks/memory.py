@@ -27,7 +27,10 @@ DOUBLE = 8
 
 
 class Limit(NamedTuple):
-    """`call(*data(size))` may use at most `limit` bytes. The `warm_up` size loads its kernels."""
+    """`call(*data(size))` may use at most `limit` bytes, beyond what any `baseline` size uses.
+
+    The `warm_up` size loads its kernels.
+    """
 
     name: str
     call: Callable
@@ -36,6 +39,11 @@ class Limit(NamedTuple):
     warm_up: int
     limit: float
     meaning: str
+    baseline: int | None = None
+
+    def peak(self):
+        at = partial(measure, self.call, self.data, warm_up=self.warm_up)
+        return max(at(self.size)[0] - (at(self.baseline)[0] if self.baseline else 0), 0)
 
 
 class Growth(NamedTuple):
@@ -114,8 +122,8 @@ LIMITS = [
         partial(problems.responses, 200, 14), 1000, 10, 1000 * 2**14 * DOUBLE, "R × M weights",
     ),
     Limit(
-        "coverage study, 1,000,000 replications", coverage_study,
-        alone, 1_000_000, 1000, 1_000_000 * DOUBLE, "one number a replication",
+        "coverage study, growth from 10,000 to 1,000,000 replications", coverage_study,
+        alone, 1_000_000, 1000, 1_000_000, "one byte a replication", baseline=10_000,
     ),
 ]
 
@@ -166,7 +174,7 @@ def measure(call, data, size, warm_up):
 
 def limits_table():
     """Return the table, and whether every limit was kept."""
-    peaks = [measure(row.call, row.data, row.size, row.warm_up)[0] for row in LIMITS]
+    peaks = [row.peak() for row in LIMITS]
     kept = [peak < row.limit for peak, row in zip(peaks, LIMITS, strict=True)]
     rows = [
         (
