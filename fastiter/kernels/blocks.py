@@ -2,11 +2,11 @@
 
 from .arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import routine, strict_routine
-from .lanes import WIDTH, load, load_down, prefetch, store
+from .lanes import LINE, WIDTH, load, load_down, prefetch, store
 from .layout import OFFSET, ORIGIN, SCALE
 from .vectors import fill, padded, set_multiple
 
-_STRIP = 4 * WIDTH
+_STRIP = 4 * LINE
 
 
 @routine
@@ -43,7 +43,7 @@ def load_columns(
             origin, offset = columns[ORIGIN, first + j], columns[OFFSET, first + j]
             scale, column = columns[SCALE, first + j], data[:, j]
             if far_apart:  # fetch further along these rows, instead of later rows
-                ahead = (start + strip + (j & (WIDTH - 1))) * stride + j + 4 * WIDTH
+                ahead = (start + strip + (j & (WIDTH - 1))) * stride + j + 4 * LINE
             for i in range(strip, whole if by_column else min(strip + _STRIP, whole), WIDTH):
                 values = load(column, start + i) if by_column else load_down(data, start + i, j)
                 prefetch(data, ahead)  # the hardware would not foresee it

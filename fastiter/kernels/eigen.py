@@ -8,11 +8,11 @@ import math
 
 from .arrays import Matrix, MatrixOut, Vector, VectorOut
 from .compiler import inline_routine, routine
-from .lanes import WHOLE_REGISTERS, WIDTH, from_lane, load, spread, store, total, where
+from .lanes import WIDTH, from_lane, load, spread, store, total, where
 from .layout import EPS
 from .vectors import clear, dot, set_multiple
 
-SMALL_SIDE = 256 if WHOLE_REGISTERS else 64
+SMALL_SIDE = 32 * WIDTH
 # Besides two squares, the table has a row for the diagonal, one beside it, and one to spare.
 EXTRA_ROWS = 3
 

@@ -2,16 +2,18 @@
 
 import itertools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing import templates
 from numba.extending import lower_builtin, models, register_model
 
-WIDTH = 8
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = 8 if "+avx512f" in _FEATURES else 4
 
 INTEGER, BIT = ir.IntType(64), ir.IntType(1)
 FLOATS, INTEGERS, _BITS = (ir.VectorType(t, WIDTH) for t in (ir.DoubleType(), INTEGER, BIT))
@@ -36,6 +38,21 @@ def repeat(builder: Any, value: Any) -> Any:
     vector = ir.VectorType(value.type, WIDTH)(None)
     first = builder.insert_element(vector, value, cgutils.int32_t(0))
     return builder.shuffle_vector(first, vector, ir.VectorType(cgutils.int32_t, WIDTH)(None))
+
+
+def shuffle(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
+    """Choose lanes from those of a followed by those of b."""
+    chosen = list(lanes)
+    return builder.shuffle_vector(a, b, ir.VectorType(cgutils.int32_t, len(chosen))(chosen))
+
+
+def address(builder: Any, array: Any, position: Any, last: Any) -> Any:
+    """Point to an entry. If bounds are checked, the one `last` after it must exist too."""
+    context, fields = array
+    if context.enable_boundscheck:
+        for index in (position, builder.add(position, last)):
+            cgutils.do_boundscheck(context, builder, index, fields.nitems)
+    return builder.bitcast(builder.gep(fields.data, [position]), FLOATS.as_pointer())
 
 
 def call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:

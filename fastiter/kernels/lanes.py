@@ -1,45 +1,35 @@
-"""Eight float64 numbers that kernels work on as one, with the usual operators.
+"""A register of float64 numbers that kernels work on as one, with the usual operators.
 
 Numba vectorises long loops well, but most of ours run over ten or twenty numbers, where its checks
-and remainder loops cost more than the work. LLVM maps these operations to whatever SIMD registers
-the machine has. Arrays must be C-contiguous, and positions count entries from their start.
+and remainder loops cost more than the work. There are WIDTH lanes: eight with AVX-512, and four
+elsewhere. Arrays must be C-contiguous, and positions count entries from their start.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 
 from .lane_type import (
     BIT,
     FLOATS,
     INTEGER,
     INTEGERS,
+    address,
     call,
     lanes_type,
     mask_type,
     operation,
     repeat,
+    shuffle,
 )
 from .lane_type import WIDTH as WIDTH
 from .lane_type import Lanes as Lanes
 
 HALF = WIDTH // 2
-# Whether one register holds them all. Our matrix products beat BLAS only then.
-WHOLE_REGISTERS = "+avx512f" in (
-    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-)
-
-
-def _address(builder: Any, array: Any, position: Any, last: Any) -> Any:
-    context, fields = array
-    if context.enable_boundscheck:
-        for index in (position, builder.add(position, last)):
-            cgutils.do_boundscheck(context, builder, index, fields.nitems)
-    return builder.bitcast(builder.gep(fields.data, [position]), FLOATS.as_pointer())
+# The entries in a cache line.
+LINE = 8
 
 
 def _first_lanes(builder: Any, count: Any) -> tuple[Any, Any]:
@@ -52,22 +42,22 @@ def _first_lanes(builder: Any, count: Any) -> tuple[Any, Any]:
 @operation(types.float64, "ai")
 def entry(builder: Any, array: Any, position: Any) -> Any:
     """Read one entry."""
-    address = _address(builder, array, position, INTEGER(0))
-    return builder.load(builder.bitcast(address, ir.DoubleType().as_pointer()))
+    start = address(builder, array, position, INTEGER(0))
+    return builder.load(builder.bitcast(start, ir.DoubleType().as_pointer()))
 
 
 @operation(lanes_type, "ai")
 def load(builder: Any, array: Any, position: Any) -> Any:
     """Read WIDTH entries."""
-    return builder.load(_address(builder, array, position, INTEGER(WIDTH - 1)), align=8)
+    return builder.load(address(builder, array, position, INTEGER(WIDTH - 1)), align=8)
 
 
 @operation(lanes_type, "aii")
 def load_first(builder: Any, array: Any, position: Any, count: Any) -> Any:
     """Read at most `count` entries, 1 or more; the other lanes are 0."""
     mask, last = _first_lanes(builder, count)
-    arguments = _address(builder, array, position, last), cgutils.int32_t(8), mask, FLOATS(None)
-    return call(builder, "llvm.masked.load.v8f64.p0", FLOATS, *arguments)
+    arguments = address(builder, array, position, last), cgutils.int32_t(8), mask, FLOATS(None)
+    return call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", FLOATS, *arguments)
 
 
 def _addresses_down(builder: Any, matrix: Any, row: Any, column: Any, kind: Any) -> list[Any]:
@@ -75,38 +65,45 @@ def _addresses_down(builder: Any, matrix: Any, row: Any, column: Any, kind: Any)
     offset = builder.add(builder.mul(row, down), builder.mul(column, across))
     start = builder.gep(builder.bitcast(matrix[1].data, cgutils.voidptr_t), [offset])
     addresses = [builder.gep(start, [builder.mul(down, INTEGER(i))]) for i in range(WIDTH)]
-    return [builder.bitcast(address, kind.as_pointer()) for address in addresses]
+    return [builder.bitcast(at, kind.as_pointer()) for at in addresses]
 
 
 @operation(lanes_type, "aii")
 def load_down(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Read WIDTH entries down a column of a matrix in any layout."""
     lanes = FLOATS(None)
-    for lane, address in enumerate(_addresses_down(builder, matrix, row, column, ir.DoubleType())):
-        lanes = builder.insert_element(lanes, builder.load(address, align=1), cgutils.int32_t(lane))
+    for lane, at in enumerate(_addresses_down(builder, matrix, row, column, ir.DoubleType())):
+        lanes = builder.insert_element(lanes, builder.load(at, align=1), cgutils.int32_t(lane))
     return lanes
 
 
 @operation(types.none, "ai")
 def prefetch(builder: Any, array: Any, position: Any) -> None:
     """Start fetching the memory at a position, which may lie past the array."""
-    address = builder.bitcast(builder.gep(array[1].data, [position]), cgutils.voidptr_t)
+    at = builder.bitcast(builder.gep(array[1].data, [position]), cgutils.voidptr_t)
     flag = cgutils.int32_t
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, flag(0), flag(3), flag(1))
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), at, flag(0), flag(3), flag(1))
 
 
 @operation(types.none, "ail")
 def store(builder: Any, array: Any, position: Any, values: Any) -> None:
     """Write WIDTH entries."""
-    builder.store(values, _address(builder, array, position, INTEGER(WIDTH - 1)), align=8)
+    builder.store(values, address(builder, array, position, INTEGER(WIDTH - 1)), align=8)
 
 
 @operation(types.none, "aiil")
 def store_first(builder: Any, array: Any, position: Any, count: Any, values: Any) -> None:
     """Write at most `count` entries, 1 or more."""
     mask, last = _first_lanes(builder, count)
-    arguments = values, _address(builder, array, position, last), cgutils.int32_t(8), mask
-    call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), *arguments)
+    start = address(builder, array, position, last)
+    # Before AVX-512, a masked store costs more than a branch.
+    plain = builder.icmp_signed(">=", count, INTEGER(WIDTH)) if WIDTH == 4 else cgutils.false_bit
+    with builder.if_else(plain) as (whole, part):
+        with whole:
+            builder.store(values, start, align=8)
+        with part:
+            name = f"llvm.masked.store.v{WIDTH}f64.p0"
+            call(builder, name, ir.VoidType(), values, start, cgutils.int32_t(8), mask)
 
 
 @operation(lanes_type, "l")
@@ -130,41 +127,14 @@ def pick(builder: Any, values: Any, lane: Any) -> Any:
 @operation(types.float64, "l")
 def total(builder: Any, values: Any) -> Any:
     """Add up the lanes."""
-    name, zero = "llvm.vector.reduce.fadd.v8f64", ir.DoubleType()(-0.0)
+    name, zero = f"llvm.vector.reduce.fadd.v{WIDTH}f64", ir.DoubleType()(-0.0)
     return call(builder, name, zero.type, zero, values, fastmath=("reassoc",))
-
-
-def _shuffle(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
-    chosen = list(lanes)
-    return builder.shuffle_vector(a, b, ir.VectorType(cgutils.int32_t, len(chosen))(chosen))
-
-
-def _add_neighbours(builder: Any, a: Any, b: Any) -> Any:
-    """Add the lanes of a and then of b in pairs."""
-    return builder.fadd(*(_shuffle(builder, a, b, range(i, 2 * WIDTH, 2)) for i in (0, 1)))
 
 
 @operation(lanes_type, "ll")
 def halves(builder: Any, a: Any, b: Any) -> Any:
     """Join the first half of a to the first half of b."""
-    return _shuffle(builder, a, b, [*range(HALF), *range(WIDTH, WIDTH + HALF)])
-
-
-@operation(lanes_type, "llll")
-def half_totals(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Return the totals of the two halves of a, then of those of b, c and d."""
-    return _add_neighbours(builder, _add_neighbours(builder, a, b), _add_neighbours(builder, c, d))
-
-
-@operation(types.none, "aillll")
-def add_totals(builder: Any, array: Any, position: Any, *four: Any) -> None:
-    """Add the totals of four sets of lanes to four entries."""
-    pairs = half_totals(builder, *four)
-    twice = _add_neighbours(builder, pairs, pairs)
-    sums = _shuffle(builder, twice, twice, range(HALF))
-    address = _address(builder, array, position, INTEGER(HALF - 1))
-    address = builder.bitcast(address, sums.type.as_pointer())
-    builder.store(builder.fadd(builder.load(address, align=8), sums), address, align=8)
+    return shuffle(builder, a, b, [*range(HALF), *range(WIDTH, WIDTH + HALF)])
 
 
 @operation(types.none, "aiiaii")
@@ -173,12 +143,12 @@ def copy_tile(
 ) -> None:
     """Transpose a square of side WIDTH, from contiguous rows into rows `width` apart."""
     addresses = _addresses_down(builder, matrix, row, column, FLOATS)
-    tile = [builder.load(address, align=1) for address in addresses]
-    for bit in (1, 2, 4):  # swap this bit of the lane's number with that of the row's
+    tile = [builder.load(at, align=1) for at in addresses]
+    for bit in sorted({1, 2, HALF}):  # swap this bit of the lane's number with that of the row's
         low = [lane - bit + WIDTH if lane & bit else lane for lane in range(WIDTH)]
         orders = low, [lane + bit for lane in low]
         tile = [
-            _shuffle(builder, tile[i & ~bit], tile[i | bit], orders[bool(i & bit)])
+            shuffle(builder, tile[i & ~bit], tile[i | bit], orders[bool(i & bit)])
             for i in range(WIDTH)
         ]
     for i, values in enumerate(tile):
@@ -188,13 +158,13 @@ def copy_tile(
 @operation(types.boolean, "m")
 def anywhere(builder: Any, mask: Any) -> Any:
     """Return whether a comparison holds in some lane."""
-    return call(builder, "llvm.vector.reduce.or.v8i1", BIT, mask)
+    return call(builder, f"llvm.vector.reduce.or.v{WIDTH}i1", BIT, mask)
 
 
 @operation(types.boolean, "m")
 def everywhere(builder: Any, mask: Any) -> Any:
     """Return whether a comparison holds in every lane."""
-    return call(builder, "llvm.vector.reduce.and.v8i1", BIT, mask)
+    return call(builder, f"llvm.vector.reduce.and.v{WIDTH}i1", BIT, mask)
 
 
 @operation(lanes_type, "mll")
@@ -206,25 +176,25 @@ def where(builder: Any, mask: Any, a: Any, b: Any) -> Any:
 @operation(lanes_type, "lll")
 def fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """Return a · b + c with one rounding."""
-    return call(builder, "llvm.fma.v8f64", FLOATS, a, b, c)
+    return call(builder, f"llvm.fma.v{WIDTH}f64", FLOATS, a, b, c)
 
 
 @operation(lanes_type, "l")
 def absolute(builder: Any, values: Any) -> Any:
     """Drop the signs."""
-    return call(builder, "llvm.fabs.v8f64", FLOATS, values)
+    return call(builder, f"llvm.fabs.v{WIDTH}f64", FLOATS, values)
 
 
 @operation(lanes_type, "l")
 def sqrt(builder: Any, values: Any) -> Any:
     """Take square roots."""
-    return call(builder, "llvm.sqrt.v8f64", FLOATS, values)
+    return call(builder, f"llvm.sqrt.v{WIDTH}f64", FLOATS, values)
 
 
 @operation(lanes_type, "l")
 def nearest(builder: Any, values: Any) -> Any:
     """Round to whole numbers."""
-    return call(builder, "llvm.rint.v8f64", FLOATS, values)
+    return call(builder, f"llvm.rint.v{WIDTH}f64", FLOATS, values)
 
 
 @operation(lanes_type, "l")

@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-GENERAL, LEFT, NO, SLIM, TRANSPOSE, UPPER, VECTORS = (np.uint8(ord(c)) for c in "GLNSTUV")
+GENERAL, IDENTITY, LEFT, NO, SLIM, TRANSPOSE, UPPER, VECTORS = np.frombuffer(b"GILNSTUV", np.uint8)
 
 
 def _bind(library: str, name: str) -> Any:
@@ -43,6 +43,7 @@ def _bind(library: str, name: str) -> Any:
 
 
 dgemm, dsyrk, dtrsm = (_bind("blas", name) for name in ("dgemm", "dsyrk", "dtrsm"))
-dgesdd, dgesvj, dsyevd = (_bind("lapack", name) for name in ("dgesdd", "dgesvj", "dsyevd"))
+dgesdd, dgesvj = (_bind("lapack", name) for name in ("dgesdd", "dgesvj"))
+dormtr, dstedc = (_bind("lapack", name) for name in ("dormtr", "dstedc"))
 dpotrf, dsterf, dsytrd = (_bind("lapack", name) for name in ("dpotrf", "dsterf", "dsytrd"))
 dtpmqrt, dtpqrt, dtrtri = (_bind("lapack", name) for name in ("dtpmqrt", "dtpqrt", "dtrtri"))

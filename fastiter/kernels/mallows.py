@@ -4,7 +4,6 @@ import math
 
 from .arrays import AnyCube, AnyMatrix, AnyVector, Cube, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, kernel, routine
-from .lanes import WIDTH
 from .layout import NOT_CONVERGED, NOT_FINITE, OK
 from .memory import empty
 from .reduction import shorten
@@ -100,7 +99,7 @@ def weigh_columns(
     unless that is empty.
     """
     rows, count = residuals.shape[1], residuals.shape[2]
-    most = min(rows // 32, 2 if count <= 256 else 4) * WIDTH  # dimensions worth shortening to
+    most = min(rows // 32 * 8, 16 if count <= 256 else 32)  # dimensions worth shortening to
     most = min(most, padded(count))
     vectors, penalties = aligned_empty(count + most + 1, rows), empty(2, count)
     vectors, basis, short = vectors[:count], vectors[count:], aligned_empty(count, most)

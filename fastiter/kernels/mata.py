@@ -9,10 +9,9 @@ from .lanes import (
     WIDTH,
     Lanes,
     anywhere,
-    half_totals,
+    from_lane,
     halves,
     load_first,
-    pick,
     spread,
     total,
     where,
@@ -30,12 +29,11 @@ _SHARP = 1e-100
 Mixture = tuple[Vector, Vector, Vector, Vector]
 # The point, its bracket, the last step, the longest step out of a bracket, and whether it is done.
 Search = tuple[float, float, float, float, float, bool]
+Tails = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
 @inline_routine
-def _tail_terms(
-    distance: Lanes, unit: float, error: Lanes, df: Lanes, weight: Lanes
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def _tail_terms(distance: Lanes, unit: float, error: Lanes, df: Lanes, weight: Lanes) -> Tails:
     """Return candidates' shares of P(> x), P(= x), and the density and its slope per `unit`.
 
     x lies at `distance` above each estimate.
@@ -61,7 +59,7 @@ def _twice(values: Vector, m: int) -> Lanes:
 
 
 @inline_routine
-def _both_tails(lower: float, upper: float, unit: float, mixture: Mixture) -> Lanes:
+def _both_tails(lower: float, upper: float, unit: float, mixture: Mixture) -> Tails:
     """Sum `_tail_terms`, for the mirrored mixture at `lower` and the mixture at `upper` in turn."""
     estimates, se, df, weights = mixture
     above = at = density = slope = spread(0.0)
@@ -70,7 +68,13 @@ def _both_tails(lower: float, upper: float, unit: float, mixture: Mixture) -> La
         distance = halves(lower + centres, upper - centres)
         a, b, c, d = _tail_terms(distance, unit, _twice(se, m), _twice(df, m), _twice(weights, m))
         above, at, density, slope = above + a, at + b, density + c, slope + d
-    return half_totals(above, at, density, slope)
+    return above, at, density, slope
+
+
+@inline_routine
+def _half_total(sums: Lanes, upper: int) -> float:
+    later = from_lane(HALF)
+    return float(total(where(later, sums, 0.0) if upper else where(later, 0.0, sums)))
 
 
 @routine
@@ -93,7 +97,7 @@ def _stop_at_point_mass(
 def _advance(
     search: Search,
     upper: int,
-    sums: Lanes,
+    sums: Tails,
     tail: float,
     unit: float,
     narrowest: float,
@@ -101,8 +105,8 @@ def _advance(
 ) -> Search:
     """Take a step of Halley's method on the log tail, inside a shrinking bracket."""
     x, low, high, previous, stride, done = search
-    above, at = pick(sums, upper), pick(sums, 2 + upper)
-    density, slope = pick(sums, 4 + upper), pick(sums, 6 + upper)
+    above, at = _half_total(sums[0], upper), _half_total(sums[1], upper)
+    density, slope = _half_total(sums[2], upper), _half_total(sums[3], upper)
     short = above > tail
     if done or above <= tail <= above + at:
         return x, low, high, previous, stride, True

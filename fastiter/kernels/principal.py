@@ -17,13 +17,13 @@ from .vectors import dot, set_multiple
 
 @routine
 def _is_promising(gram: Matrix, work: MatrixOut) -> bool:
-    """Test for an eigenvalue too small to use, at a twentieth of the cost of finding them all."""
-    p = len(gram)
-    floor = math.sqrt(dot(gram[p - 1], gram[p - 1])) / GRAM_LIMIT  # no row is longer than λ₁
+    """Test half of the columns for an eigenvalue too small to use, which costs almost nothing."""
+    last, p = gram[len(gram) - 1], len(gram) // 2
+    floor = math.sqrt(dot(last, last)) / GRAM_LIMIT  # no row is longer than λ₁
     for j in range(p):
         set_multiple(1.0, gram[j, :j], work[j])
         work[j, j] = 1.0 - floor
-    return bool(dpotrf(UPPER, p, work, p) == 0)
+    return bool(dpotrf(UPPER, p, work, len(work)) == 0)
 
 
 @driver

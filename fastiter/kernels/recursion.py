@@ -10,34 +10,60 @@ from .memory import empty
 from .products import multiply, multiply_columns, multiply_rows
 from .spectrum import working_factor
 from .svd import largest_eigenvalue
-from .vectors import add_multiple, dot, fill, set_multiple, set_product
+from .vectors import add_multiple, combine_rows, fill, set_multiple, set_product
+
+# Up to this many columns, the coefficients fit in two sets of lanes.
+_FEW = 8
+
+_Rows = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
 @inline_routine
-def _row(gram: Matrix, i: int, alpha: float) -> Lanes:
-    return alpha * load_first(gram, i * len(gram), len(gram)) if i < len(gram) else spread(0.0)
+def _lanes_of(values: Vector, start: int) -> Lanes:
+    return load_first(values, start, values.size - start) if start < values.size else spread(0.0)
+
+
+@inline_routine
+def _row(gram: Matrix, i: int, j: int, alpha: float) -> Lanes:
+    return alpha * _lanes_of(gram[i], j) if i < len(gram) else spread(0.0)
+
+
+@inline_routine
+def _rows(gram: Matrix, i: int, j: int, alpha: float) -> _Rows:
+    a, b = _row(gram, i, j, alpha), _row(gram, i + 1, j, alpha)
+    return a, b, _row(gram, i + 2, j, alpha), _row(gram, i + 3, j, alpha)
+
+
+@inline_routine
+def _step(start: Lanes, g: _Rows, h: _Rows, low: Lanes, high: Lanes, past_six: bool) -> Lanes:
+    """Take from `start` the rows g and h, times the coefficients, in short chains."""
+    rest, at = (low, 4) if WIDTH == _FEW else (high, 0)
+    first = start - g[0] * pick(low, 0) - g[1] * pick(low, 1)
+    second = g[2] * pick(low, 2) + g[3] * pick(low, 3)
+    third = h[0] * pick(rest, at) + h[1] * pick(rest, at + 1)
+    if not past_six:
+        return first - (second + third)
+    return (first - second) - (third + (h[2] * pick(rest, at + 2) + h[3] * pick(rest, at + 3)))
 
 
 @routine
 def _richardson_in_registers(
     gram: Matrix, moment: Vector, alpha: float, steps: int, beta: VectorOut
 ) -> None:
-    """Take the steps for at most eight columns, in four short chains that never touch memory."""
-    g0 = _row(gram, 0, alpha)
-    g1 = _row(gram, 1, alpha)
-    g2 = _row(gram, 2, alpha)
-    g3 = _row(gram, 3, alpha)
-    g4 = _row(gram, 4, alpha)
-    g5 = _row(gram, 5, alpha)
-    g6 = _row(gram, 6, alpha)
-    g7 = _row(gram, 7, alpha)
-    b, push = load_first(beta, 0, beta.size), alpha * load_first(moment, 0, beta.size)
-    for _ in range(steps):
-        first = (b + push) - g0 * pick(b, 0) - g1 * pick(b, 1)
-        second = g2 * pick(b, 2) + g3 * pick(b, 3)
-        third, fourth = g4 * pick(b, 4) + g5 * pick(b, 5), g6 * pick(b, 6) + g7 * pick(b, 7)
-        b = (first - second) - (third + fourth)
-    store_first(beta, 0, beta.size, b)
+    g, h = _rows(gram, 0, 0, alpha), _rows(gram, 4, 0, alpha)
+    g_high, h_high = _rows(gram, 0, WIDTH, alpha), _rows(gram, 4, WIDTH, alpha)
+    low, push = _lanes_of(beta, 0), alpha * _lanes_of(moment, 0)
+    high, push_high = _lanes_of(beta, WIDTH), alpha * _lanes_of(moment, WIDTH)
+    # Two loops, because in one LLVM would work out the last two rows and then discard them.
+    for _ in range(steps if beta.size <= 6 else 0):
+        new = _step(low + push, g, h, low, high, False)
+        low, high = new, _step(high + push_high, g_high, h_high, low, high, False)
+    for _ in range(steps if beta.size > 6 else 0):
+        new = _step(low + push, g, h, low, high, True)
+        low, high = new, _step(high + push_high, g_high, h_high, low, high, True)
+    store_first(beta, 0, beta.size, low)
+    if WIDTH < beta.size <= _FEW:
+        store_first(beta, WIDTH, beta.size - WIDTH, high)
 
 
 @kernel
@@ -61,16 +87,14 @@ def richardson(
     work : ndarray of shape (p,)
         Overwritten.
     """
-    if beta.size <= WIDTH:
+    if beta.size <= _FEW:
         _richardson_in_registers(gram, moment, alpha, steps, beta)
         return
-    old, new = beta, work
     for _ in range(steps):
-        for i in range(beta.size):
-            new[i] = old[i] + alpha * (moment[i] - dot(gram[i], old))
-        old, new = new, old
-    if steps % 2:
-        set_multiple(1.0, work, beta)
+        combine_rows(beta, gram, work)
+        for j in range(0, beta.size, WIDTH):
+            gradient = _lanes_of(moment, j) - _lanes_of(work, j)
+            store_first(beta, j, beta.size - j, _lanes_of(beta, j) + alpha * gradient)
 
 
 @driver

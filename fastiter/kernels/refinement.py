@@ -13,7 +13,7 @@ from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
 from .memory import empty
 from .vectors import aligned_empty, clear, combine_rows, dot, set_multiple, transpose
 
-_BLOCK = 8 * WIDTH
+_BLOCK = 64
 
 
 @inline_routine

@@ -11,17 +11,35 @@ from .lanes import WIDTH, load_first, store_first
 from .layout import RANK
 from .memory import empty
 from .products import multiply
-from .vectors import dot, fill, set_product, transpose
+from .vectors import dot, fill, set_multiple, set_product, transpose
 
 
 @routine
-def _combine(a: float, first: Matrix, b: float, second: Matrix, out: MatrixOut) -> None:
-    """Set out = a · first + b · second; out may be either of them."""
+def _scale(factor: float, a: Matrix, out: MatrixOut) -> None:
+    for i in range(len(a)):
+        set_multiple(factor, a[i], out[i])
+
+
+@routine
+def _add_difference(a: Matrix, b: Matrix, out: MatrixOut) -> None:
     n = out.size
     for i in range(0, n, WIDTH):
-        store_first(
-            out, i, n - i, a * load_first(first, i, n - i) + b * load_first(second, i, n - i)
-        )
+        difference = load_first(a, i, n - i) - load_first(b, i, n - i)
+        store_first(out, i, n - i, load_first(out, i, n - i) + difference)
+
+
+@routine
+def _is_projection(square: Matrix, rank: int) -> bool:
+    """Return whether all of `rank` eigenvalues are near 1, and the others near 0."""
+    trace = trace_of_square = 0.0
+    for i in range(len(square)):
+        trace += square[i, i]
+    if not abs(rank - trace) < 1e-3:
+        return False
+    for i in range(len(square)):
+        for j in range(len(square)):
+            trace_of_square += square[i, j] * square[j, i]
+    return abs(trace - trace_of_square) < 1e-3
 
 
 @kernel
@@ -52,8 +70,8 @@ def doubling(
     start, product = work[0], work[1]
     m, wide = min(n + 1.0, 2.0**1000), X.shape[0] < X.shape[1]
     transpose(X, start)
-    _combine(alpha, start, 0.0, start, start)
-    _combine(1.0, start, 0.0, start, Y)
+    _scale(alpha, start, start)
+    _scale(1.0, start, Y)
     settled = 0
     for bit in range(math.frexp(m)[1] - 2, -1, -1):
         # X_{a+b} = X_a + X_b − X_a X X_b: first with itself, then with one more step if due.
@@ -66,18 +84,12 @@ def doubling(
                 multiply(Y, X, square)
                 multiply(square, other, product)
             if turn == 0:
-                trace = trace_of_square = 0.0
-                for i in range(len(square)):
-                    trace += square[i, i]
-                    for j in range(len(square)):
-                        trace_of_square += square[i, j] * square[j, i]
-                if settled or max(abs(rank - trace), abs(trace - trace_of_square)) < 1e-3:
+                if settled or _is_projection(square, rank):
                     settled += 1
                 if settled == 4:
-                    _combine(1.0, product, 0.0, product, Y)
+                    _scale(1.0, product, Y)
                     return
-            _combine(1.0, other, -1.0, product, product)
-            _combine(1.0, Y, 1.0, product, Y)
+            _add_difference(other, product, Y)
 
 
 @driver

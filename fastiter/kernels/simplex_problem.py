@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .arrays import IndicesOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import counting_routine, inline_routine
-from .lanes import WIDTH, Lanes, load, load_first, prefetch, spread, store, total
+from .lanes import LINE, WIDTH, Lanes, load, load_first, prefetch, spread, store, total
 from .memory import empty, empty_indices
 from .vectors import aligned_empty, dot
 
@@ -18,7 +18,7 @@ Problem = tuple[Matrix, Matrix, float, Vector, float, Vector, float]
 
 # For bounding rounding error: a tilt is at most 1 long under equal variances, and more under HC3.
 _TILT_LENGTH = 8.0
-_AHEAD = 64 * WIDTH
+_AHEAD = 64 * LINE
 
 
 class SimplexWorkspace(NamedTuple):
@@ -82,7 +82,7 @@ def product(problem: Problem, m: int, sums: Vector) -> float:
 def look_ahead(problem: Problem, m: int) -> None:
     """In a scan, start fetching the vectors that come a little after this one."""
     length = problem[0].shape[1]
-    for i in range(m * length + _AHEAD, (m + 1) * length + _AHEAD, WIDTH):
+    for i in range(m * length + _AHEAD, (m + 1) * length + _AHEAD, LINE):
         prefetch(problem[0], i)
         prefetch(problem[1], i)
 

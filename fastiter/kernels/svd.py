@@ -3,12 +3,25 @@
 import math
 from typing import NamedTuple
 
-from .arrays import CubeOut, Matrix, MatrixOut, VectorOut
+from .arrays import CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import counting_routine, inline_routine, routine
 from .compression import GRAM_LIMIT
 from .eigen import EXTRA_ROWS, SMALL_SIDE, eigen
-from .lanes import WIDTH
-from .lapack import GENERAL, SLIM, UPPER, VECTORS, dgesdd, dgesvj, dsterf, dsyevd, dsytrd
+from .lapack import (
+    GENERAL,
+    IDENTITY,
+    LEFT,
+    NO,
+    SLIM,
+    UPPER,
+    VECTORS,
+    dgesdd,
+    dgesvj,
+    dormtr,
+    dstedc,
+    dsterf,
+    dsytrd,
+)
 from .memory import empty
 from .products import multiply
 from .vectors import aligned_empty, dot, fill, set_multiple, transpose
@@ -36,22 +49,44 @@ def allocate_svd(h: int, p: int) -> Svd:
 
 
 @routine
+def _count_usable(diagonal: Vector, beside: Vector) -> int:
+    """Bound the usable eigenvalues of a negated tridiagonal matrix, by Sturm's count of pivots."""
+    floor, count, pivot = 0.0, 0, 1.0
+    for i in range(diagonal.size):
+        floor = max(floor, -diagonal[i] / GRAM_LIMIT)  # no entry exceeds λ₁
+    for i in range(diagonal.size):
+        pivot = diagonal[i] + floor - (beside[i - 1] ** 2 / pivot if i else 0.0)
+        count += not pivot >= 0.0
+    return count
+
+
+@routine
+def _large_eigen(gram: Matrix, rank: int, svd: Svd) -> bool:
+    """Do as `eigen` does by LAPACK, but give up after a third of the work if it is of no use."""
+    values, vectors, reflectors, _, work, integers, _ = svd
+    h = values.size
+    beside, factors, rest, room = work[:h], work[h:], work[2 * h :], work.size - 2 * h
+    for i in range(h):  # the sign puts the largest eigenvalue first
+        set_multiple(-1.0, gram[i, :h], reflectors[i])
+    dsytrd(UPPER, h, reflectors, h, values, beside, factors, rest, room)
+    if _count_usable(values, beside) < rank:
+        return False
+    found = dstedc(IDENTITY, h, values, beside, vectors, h, rest, room, integers, 8 * h) == 0
+    dormtr(LEFT, UPPER, NO, h, h, reflectors, h, factors, vectors, h, rest, room)
+    set_multiple(-1.0, values, values)
+    return bool(found)
+
+
+@routine
 def decompose_square(gram: Matrix, rank: int, svd: Svd) -> bool:
     """Find the singular values and left vectors from the lower triangle of the rows' Gram matrix.
 
     Returns False if that would keep under ten digits. svd.square receives the combinations of the
     rows that make the right vectors, each divided by its singular value.
     """
-    singular, left, square, _, work, integers, table = svd
+    singular, left, square, _, _, _, table = svd
     h = singular.size
-    if table.size:
-        found = eigen(gram, singular, left, table)
-    else:
-        for i in range(h):  # the sign puts the largest eigenvalue first
-            set_multiple(-1.0, gram[i, :h], left[i])
-        room = work.size
-        found = dsyevd(VECTORS, UPPER, h, left, h, singular, work, room, integers, 8 * h) == 0
-        set_multiple(-1.0, singular, singular)
+    found = eigen(gram, singular, left, table) if table.size else _large_eigen(gram, rank, svd)
     if not (found and singular[rank - 1] * GRAM_LIMIT > singular[0]):
         return False
     for i in range(h):
@@ -130,7 +165,7 @@ def _largest_by_squaring(gram: Matrix, power: MatrixOut, square: MatrixOut) -> f
 def largest_eigenvalue(gram: Matrix, squares: CubeOut, work: VectorOut) -> float:
     """Return λ₁ of a Gram matrix of side h; `squares` is (2, h, h), and `work` holds 40h."""
     h = len(gram)
-    if h <= WIDTH:  # LAPACK's calls would cost more than the arithmetic
+    if h <= 8:  # LAPACK's calls would cost more than the arithmetic
         return _largest_by_squaring(gram, squares[0], squares[1])
     for i in range(h):
         set_multiple(1.0, gram[i], squares[0, i])

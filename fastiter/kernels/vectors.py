@@ -3,6 +3,7 @@
 from .arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import counting_routine, inline_routine, routine
 from .lanes import (
+    LINE,
     WIDTH,
     copy_tile,
     load,
@@ -115,7 +116,7 @@ def fill(out: VectorOut, value: float) -> None:
 @inline_routine
 def prefetch_later(matrix: Matrix) -> None:
     """Start fetching the matrix of the replication four after this one, if it is small."""
-    for i in range(4 * matrix.size, 5 * matrix.size if matrix.size <= 512 else 0, WIDTH):
+    for i in range(4 * matrix.size, 5 * matrix.size if matrix.size <= 512 else 0, LINE):
         prefetch(matrix, i)
 
 

@@ -4,7 +4,7 @@ import math
 
 from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, routine
-from .lanes import WIDTH, load, store
+from .lanes import LINE, WIDTH, load, prefetch, store
 from .layout import (
     ACCURACY,
     COLUMN_ROWS,
@@ -23,9 +23,10 @@ from .products import add_cross_products
 from .rank import find_rank, project_responses
 from .survey import survey
 from .svd import allocate_svd, decompose_square, drop_directions
+from .tiles import CROSS
 from .vectors import aligned_empty, clear, fill, padded, set_multiple, transpose
 
-_CHUNK = 30 * WIDTH
+_CHUNK = 240
 
 
 @routine
@@ -82,7 +83,7 @@ def compress_wide_designs(
     block = aligned_empty(width + 4, rows)
     tile = aligned_empty(side, width)
     gram = empty(side, side)
-    cross, squares, spare = empty(width + 4, 4), empty(width), empty(COLUMN_ROWS * width)
+    cross, squares, spare = empty(width + 4, CROSS), empty(width), empty(COLUMN_ROWS * width)
     svd, units = allocate_svd(rows, p), empty(responses, rows)
     clear(tile)
     for d in range(first, last):
@@ -97,6 +98,9 @@ def compress_wide_designs(
             )
             count = data.shape[1]
             own = spare[: COLUMN_ROWS * count].reshape(COLUMN_ROWS, count)
+            for i in range(rows if start < p else 0):  # the hardware would not foresee so many rows
+                for j in range(start, start + count, LINE):
+                    prefetch(loadings[d, i], j)
             if not _standardise(
                 data, root, intercept, level[start:], own, facts[d], block, cross, squares, tile
             ):

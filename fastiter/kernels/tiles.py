@@ -1,0 +1,106 @@
+"""The tiles of a matrix product, each of which is summed in registers and stored once.
+
+They are built as LLVM instructions because their shape depends on the processor: eight lanes come
+with 32 registers, and four with 16.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+
+from .lane_type import FLOATS, INTEGER, address, call, operation, repeat, shuffle
+from .lanes import HALF, WIDTH, entry, load, load_first, store, store_first
+
+ROWS = 4
+# The columns in a wide tile of A b, and in a tile of cross products.
+WIDE, CROSS = (4 if WIDTH == 8 else 3) * WIDTH, HALF
+
+# Given a step, this builds the instructions that read its lanes for each row or column.
+Reader = Callable[[Any], Any]
+
+
+def _times_plus(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return builder.add(builder.mul(a, b), c)
+
+
+def _sum_products(
+    builder: Any, steps: Any, step: int, each: list[Reader], held: list[Reader]
+) -> Any:
+    """Return the sums over the steps of each[i] · held[j], as rows of lanes."""
+    sums = [[cgutils.alloca_once_value(builder, FLOATS(None)) for _ in held] for _ in each]
+    with cgutils.for_range_slice(builder, INTEGER(0), steps, INTEGER(step)) as (k, _):
+        factors = [read(k) for read in held]
+        for row, read in zip(sums, each, strict=True):
+            a = read(k)
+            for cell, b in zip(row, factors, strict=True):
+                name = f"llvm.fmuladd.v{WIDTH}f64"
+                builder.store(call(builder, name, FLOATS, a, b, builder.load(cell)), cell)
+    return [[builder.load(cell) for cell in row] for row in sums]
+
+
+def _width(builder: Any, matrix: Any) -> Any:
+    return builder.extract_value(matrix[1].shape, 1)
+
+
+@operation(types.none, "aaaiiiiii")
+def multiply_tile(builder: Any, a: Any, b: Any, out: Any, *sizes: Any) -> None:
+    """Set the tile of out = A b from (i, j) on: WIDE columns if there are so many, else WIDTH.
+
+    A has `rows` rows of `inner` entries, and its entry (i, k) is a.flat[i · down + k · across].
+    """
+    down, across, rows, inner, i, j = sizes
+    width, last = _width(builder, b), builder.sub(rows, INTEGER(1))
+    left = builder.sub(width, j)
+    # Rows past the end repeat the last, which is cheaper than a test in the loop.
+    own = [builder.add(i, INTEGER(row)) for row in range(ROWS)]
+    own = [call(builder, "llvm.smin.i64", INTEGER, row, last) for row in own]
+
+    def row_of_a(row: Any) -> Reader:
+        start = builder.mul(row, down)
+        return lambda k: repeat(builder, entry(builder, a, _times_plus(builder, k, across, start)))
+
+    def fill(count: int, read: Any, write: Any, *extent: Any) -> None:
+        columns = [builder.add(j, INTEGER(offset)) for offset in range(0, count, WIDTH)]
+        held = [
+            lambda k, at=at: read(builder, b, _times_plus(builder, k, width, at), *extent)
+            for at in columns
+        ]
+        sums = _sum_products(builder, inner, 1, [row_of_a(row) for row in own], held)
+        for row, cells in zip(own, sums, strict=True):
+            for at, cell in zip(columns, cells, strict=True):
+                position = _times_plus(builder, row, _width(builder, out), at)
+                write(builder, out, position, *extent, cell)
+
+    with builder.if_else(builder.icmp_signed(">=", left, INTEGER(WIDE))) as (wide, narrow):
+        with wide:
+            fill(WIDE, load, store)
+        with narrow:
+            fill(WIDTH, load_first, store_first, left)
+
+
+def _add_neighbours(builder: Any, a: Any, b: Any) -> Any:
+    """Add the lanes of a and then of b in pairs."""
+    return builder.fadd(*(shuffle(builder, a, b, range(i, 2 * WIDTH, 2)) for i in (0, 1)))
+
+
+@operation(types.none, "aaii")
+def add_cross_tile(builder: Any, block: Any, cross: Any, i: Any, j: Any) -> None:
+    """Add to cross, from (i, j) on, the products of ROWS rows of `block` with CROSS others."""
+    n = _width(builder, block)
+
+    def rows_of_block(first: Any, count: int) -> list[Reader]:
+        starts = [builder.mul(builder.add(first, INTEGER(row)), n) for row in range(count)]
+        return [lambda t, at=at: load(builder, block, builder.add(at, t)) for at in starts]
+
+    sums = _sum_products(builder, n, WIDTH, rows_of_block(i, ROWS), rows_of_block(j, CROSS))
+    cells = [cell for row in sums for cell in row]
+    while len(cells) > 2:  # in the end, each half of each holds a row of totals
+        cells = [_add_neighbours(builder, *cells[k : k + 2]) for k in range(0, len(cells), 2)]
+    for row in range(ROWS):
+        totals = shuffle(builder, *cells, range(row * CROSS, (row + 1) * CROSS))
+        at = _times_plus(builder, builder.add(i, INTEGER(row)), _width(builder, cross), j)
+        target = address(builder, cross, at, INTEGER(CROSS - 1))
+        target = builder.bitcast(target, totals.type.as_pointer())
+        builder.store(builder.fadd(builder.load(target, align=8), totals), target, align=8)
