@@ -5,6 +5,7 @@ import numpy as np
 from ..kernels import layout
 from ..kernels.arrays import Floats
 from ..kernels.compression import compress_designs
+from ..kernels.householder import reflect_designs
 from ..kernels.principal import compress_principal
 from ..kernels.rank import reveal_ranks
 from ..kernels.wide import compress_wide_designs
@@ -62,6 +63,12 @@ def factorise(
             status = in_blocks(
                 compress_designs, designs, cost, workers,
                 X, Y, roots, intercept, levels, triangle, loadings, z, columns, facts,
+            )  # fmt: skip
+        # Each slower method takes what the last left, and is compiled only if it is ever needed.
+        if status == layout.RANK_UNKNOWN:
+            status = in_blocks(
+                reflect_designs, designs, 4 * cost, workers,
+                X, Y, roots, intercept, triangle, loadings, z, columns, facts,
             )  # fmt: skip
         if status == layout.RANK_UNKNOWN:
             status = in_blocks(

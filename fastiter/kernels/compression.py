@@ -1,17 +1,15 @@
-"""The triangular compression of tall data: Cholesky where it keeps ten digits, else Householder."""
+"""The triangular compression of tall data, where Cholesky's method keeps ten digits."""
 
 import math
 from typing import NamedTuple
 
 from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
-from .blocks import block_length, load_block
-from .cholesky import SMALL, cholesky, invert
+from .blocks import block_length
+from .cholesky import SMALL, cholesky
 from .compiler import counting_routine, driver, inline_routine, routine
 from .lanes import WIDTH, Lanes, load_first, spread, total
-from .lapack import LEFT, TRANSPOSE, dtpmqrt, dtpqrt
 from .layout import (
     ACCURACY,
-    COUNT,
     EPS,
     NORM,
     NOT_FINITE,
@@ -20,19 +18,19 @@ from .layout import (
     RANK_UNKNOWN,
     RSS,
     TRIANGULAR,
-    UNKNOWN,
 )
 from .memory import empty
-from .survey import is_noise, settle_rank, settle_rss, survey, unit_products
-from .vectors import aligned_empty, clear, combine_rows, dot, fill, prefetch_later, set_multiple
+from .survey import survey, unit_products
+from .vectors import aligned_empty, clear, combine_rows, dot, prefetch_later, set_multiple
 
 # Cholesky is accepted while it magnifies rounding error by less than this.
 GRAM_LIMIT = 1e5
-_PANEL = 16
+# Householder reflections are applied this many at a time.
+PANEL = 16
 
 
 class Scratch(NamedTuple):
-    """The workspace of `compress_design`."""
+    """The workspace of `compress_design` and `householder.reflect_design`."""
 
     block: MatrixOut
     cross: MatrixOut
@@ -49,12 +47,13 @@ def allocate_scratch(rows: int, p: int, responses: int) -> Scratch:
     block = aligned_empty(height, block_length(rows))
     clear(block[1 + p + responses :])
     table = aligned_empty(p if p <= SMALL else 0, 2 * p + responses)
-    cross, reflectors = empty(height, width), empty(2 * _PANEL * height)
+    cross, reflectors = empty(height, width), empty(2 * PANEL * height)
     return Scratch(block, cross, empty(p + responses), empty(p), reflectors, table)
 
 
 @inline_routine
-def _set_diagonal_of_constants(matrix: MatrixOut, columns: Matrix, value: float) -> None:
+def set_diagonal_of_constants(matrix: MatrixOut, columns: Matrix, value: float) -> None:
+    """Set the diagonal entries that belong to constant columns."""
     for j in range(len(matrix)):
         if columns[NORM, j] == 0.0:
             matrix[j, j] = value
@@ -98,44 +97,6 @@ def _magnification(inverse: Matrix, z: Matrix, columns: MatrixOut, scratch: Scra
 
 
 @routine
-def _householder(
-    X: AnyMatrix,
-    Y: AnyMatrix,
-    root: Vector,
-    intercept: bool,
-    factor: MatrixOut,
-    z: MatrixOut,
-    columns: MatrixOut,
-    scratch: Scratch,
-) -> None:
-    """Fold the blocks into the triangle one by one; the intercept's column mops up the means."""
-    block, top = scratch.block, scratch.cross
-    p, responses, n, ld = X.shape[1], Y.shape[1], block.shape[1], top.shape[1]
-    panel = min(_PANEL, p + 1)
-    t, work = scratch.reflectors, scratch.reflectors[scratch.reflectors.size // 2 :]
-    top_y, block_y = top[1 + p :], block[1 + p :]
-    clear(top)
-    fill(columns[RSS], 0.0)
-    for start in range(0, X.shape[0], n):
-        load_block(X, Y, root, start, columns, block)
-        if not intercept:
-            fill(block[0], 0.0)
-        dtpqrt(n, p + 1, 0, panel, top, ld, block, n, t, panel, work)
-        dtpmqrt(
-            LEFT, TRANSPOSE, n, responses, p + 1, 0, panel,
-            block, n, t, panel, top_y, ld, block_y, n, work,
-        )  # fmt: skip
-        for k in range(responses):
-            columns[RSS, p + k] += dot(block_y[k], block_y[k])
-    for i in range(p):
-        sign = math.copysign(1.0, top[1 + i, 1 + i])  # as Cholesky's diagonal is positive
-        for j in range(p):
-            factor[i, j] = sign * top[1 + j, 1 + i]
-        for k in range(responses):
-            z[k, i] = sign * top_y[k, 1 + i]
-
-
-@routine
 def compress_design(
     X: AnyMatrix,
     Y: AnyMatrix,
@@ -149,7 +110,10 @@ def compress_design(
     facts: VectorOut,
     scratch: Scratch,
 ) -> int:
-    """Compress one design and its responses as `layout` describes, and return a status."""
+    """Compress one design and its responses as `layout` describes, and return a status.
+
+    RANK_UNKNOWN, with an infinite ACCURACY, leaves the design to `householder.reflect_design`.
+    """
     block, cross, squares = scratch.block, scratch.cross, scratch.squares
     if not survey(X, Y, root, intercept, levels, columns, facts, block, cross, squares):
         return NOT_FINITE
@@ -161,30 +125,12 @@ def compress_design(
     if cholesky(cross, factor, inverse, z, scratch.table, scratch.beta):
         magnification = _magnification(inverse, z, columns, scratch)
         if magnification < GRAM_LIMIT:
-            _set_diagonal_of_constants(factor, columns, 0.0)
-            _set_diagonal_of_constants(inverse, columns, 0.0)
+            set_diagonal_of_constants(factor, columns, 0.0)
+            set_diagonal_of_constants(inverse, columns, 0.0)
             facts[ACCURACY] = EPS * magnification
             return OK
-
-    _householder(X, Y, root, intercept, factor, z, columns, scratch)
-    _set_diagonal_of_constants(factor, columns, 1.0)
-    regular = invert(factor, inverse) and rank + intercept <= facts[COUNT]
-    _set_diagonal_of_constants(factor, columns, 0.0)
-    _set_diagonal_of_constants(inverse, columns, 0.0)
-    magnification = 0.0
-    for i in range(p):
-        magnification += dot(inverse[i], inverse[i])
-        regular &= not is_noise(1.0 / p, inverse[i], columns)
-    if not (regular and magnification < math.inf):
-        facts[RANK] = UNKNOWN
-        return RANK_UNKNOWN
-    facts[ACCURACY] = EPS * math.sqrt(magnification)
-    settle_rank(rank, columns, facts)
-    for k in range(z.shape[0]):
-        combine_rows(z[k], inverse, scratch.beta)
-        size = math.sqrt(dot(scratch.beta, scratch.beta))
-        settle_rss(columns[RSS, p + k], size, facts, columns, p + k)
-    return OK
+    facts[ACCURACY] = math.inf
+    return RANK_UNKNOWN
 
 
 @inline_routine

@@ -7,6 +7,7 @@ import numpy as np
 from .arrays import AnyMatrix, AnyVector, MatrixOut, VectorOut
 from .compiler import counting_kernel, kernel
 from .compression import Scratch, allocate_scratch, compress_design
+from .householder import reflect_design
 from .layout import COLUMN_ROWS, FACTS, NORM, NOT_FINITE, RANK, RANK_UNKNOWN, RSS
 from .memory import empty
 from .simplex_problem import SimplexWorkspace, allocate_simplex
@@ -84,9 +85,10 @@ def compress(
     """
     scratch, inverse, unit_z, columns, facts = work
     p = X.shape[1]
-    status = compress_design(
-        X, y[:, None], facts[:0], False, facts[:0], R, inverse, unit_z, columns, facts, scratch
-    )
+    Y, none = y[:, None], facts[:0]
+    status = compress_design(X, Y, none, False, none, R, inverse, unit_z, columns, facts, scratch)
+    if status == RANK_UNKNOWN:
+        status = reflect_design(X, Y, none, False, R, inverse, unit_z, columns, facts, scratch)
     if status == NOT_FINITE:
         return np.nan, status
     for i in range(p):

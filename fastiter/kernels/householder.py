@@ -1,0 +1,123 @@
+"""The triangular compression of the tall designs that are too collinear for Cholesky's method."""
+
+import math
+
+from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
+from .blocks import load_block
+from .cholesky import invert
+from .compiler import driver, routine
+from .compression import PANEL, Scratch, allocate_scratch, set_diagonal_of_constants
+from .lapack import LEFT, TRANSPOSE, dtpmqrt, dtpqrt
+from .layout import (
+    ACCURACY,
+    COUNT,
+    EPS,
+    OK,
+    RANK,
+    RANK_UNKNOWN,
+    RSS,
+    UNKNOWN,
+)
+from .survey import is_noise, settle_rank, settle_rss
+from .vectors import clear, combine_rows, dot, fill
+
+
+@routine
+def _fold_blocks(
+    X: AnyMatrix,
+    Y: AnyMatrix,
+    root: Vector,
+    intercept: bool,
+    factor: MatrixOut,
+    z: MatrixOut,
+    columns: MatrixOut,
+    scratch: Scratch,
+) -> None:
+    """Fold the blocks into the triangle one by one; the intercept's column mops up the means."""
+    block, top = scratch.block, scratch.cross
+    p, responses, n, ld = X.shape[1], Y.shape[1], block.shape[1], top.shape[1]
+    panel = min(PANEL, p + 1)
+    t, work = scratch.reflectors, scratch.reflectors[scratch.reflectors.size // 2 :]
+    top_y, block_y = top[1 + p :], block[1 + p :]
+    clear(top)
+    fill(columns[RSS], 0.0)
+    for start in range(0, X.shape[0], n):
+        load_block(X, Y, root, start, columns, block)
+        if not intercept:
+            fill(block[0], 0.0)
+        dtpqrt(n, p + 1, 0, panel, top, ld, block, n, t, panel, work)
+        dtpmqrt(
+            LEFT, TRANSPOSE, n, responses, p + 1, 0, panel,
+            block, n, t, panel, top_y, ld, block_y, n, work,
+        )  # fmt: skip
+        for k in range(responses):
+            columns[RSS, p + k] += dot(block_y[k], block_y[k])
+    for i in range(p):
+        sign = math.copysign(1.0, top[1 + i, 1 + i])  # as Cholesky's diagonal is positive
+        for j in range(p):
+            factor[i, j] = sign * top[1 + j, 1 + i]
+        for k in range(responses):
+            z[k, i] = sign * top_y[k, 1 + i]
+
+
+@routine
+def reflect_design(
+    X: AnyMatrix,
+    Y: AnyMatrix,
+    root: Vector,
+    intercept: bool,
+    factor: MatrixOut,
+    inverse: MatrixOut,
+    z: MatrixOut,
+    columns: MatrixOut,
+    facts: VectorOut,
+    scratch: Scratch,
+) -> int:
+    """Finish a design that `compress_design` has surveyed and given up on; return a status."""
+    p, rank = X.shape[1], int(facts[RANK])
+    _fold_blocks(X, Y, root, intercept, factor, z, columns, scratch)
+    set_diagonal_of_constants(factor, columns, 1.0)
+    regular = invert(factor, inverse) and rank + intercept <= facts[COUNT]
+    set_diagonal_of_constants(factor, columns, 0.0)
+    set_diagonal_of_constants(inverse, columns, 0.0)
+    magnification = 0.0
+    for i in range(p):
+        magnification += dot(inverse[i], inverse[i])
+        regular &= not is_noise(1.0 / p, inverse[i], columns)
+    if not (regular and magnification < math.inf):
+        facts[RANK] = UNKNOWN
+        return RANK_UNKNOWN
+    facts[ACCURACY] = EPS * math.sqrt(magnification)
+    settle_rank(rank, columns, facts)
+    for k in range(z.shape[0]):
+        combine_rows(z[k], inverse, scratch.beta)
+        size = math.sqrt(dot(scratch.beta, scratch.beta))
+        settle_rss(columns[RSS, p + k], size, facts, columns, p + k)
+    return OK
+
+
+@driver
+def reflect_designs(
+    first: int,
+    last: int,
+    X: AnyCube,
+    Y: AnyCube,
+    roots: Matrix,
+    intercept: bool,
+    factor: CubeOut,
+    inverse: CubeOut,
+    z: CubeOut,
+    columns: CubeOut,
+    facts: MatrixOut,
+) -> int:
+    """Finish those of designs `first` to `last` that need it, and return the worst status."""
+    scratch = allocate_scratch(X.shape[1], X.shape[2], Y.shape[2])
+    worst = OK
+    for d in range(first, last):
+        if facts[d, ACCURACY] == math.inf:
+            status = reflect_design(
+                X[d], Y[d], roots[d % len(roots)], intercept,
+                factor[d], inverse[d], z[d], columns[d], facts[d], scratch,
+            )  # fmt: skip
+            worst = max(worst, status)
+    return worst
