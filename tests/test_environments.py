@@ -1,7 +1,8 @@
-"""Threads, processes, cold and unusable caches, and Ctrl-C."""
+"""Threads, processes, processors, cold and unusable caches, and Ctrl-C."""
 
 import multiprocessing
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -13,10 +14,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numba.core.codegen import get_host_cpu_features
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import fastiter as fi
+from fastiter.kernels.lanes import WIDTH
 
 # One of the quickest kernels to compile.
 QUANTILE = """
@@ -175,6 +178,21 @@ def test_ctrl_c_stops_a_long_richardson_run(responses):
             assert process.communicate(timeout=10)[0] == "interrupted\n"
         finally:
             process.kill()
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="names x86 features")
+def test_the_number_of_lanes_that_this_processor_does_not_use_is_right_too(tmp_path):
+    # Naming AVX-512 selects eight lanes; turning it off last keeps the code fit to run anywhere.
+    features = get_host_cpu_features().replace("+avx512f", "-avx512f") + ",-avx512f"
+    features = "+avx512f," + features if WIDTH == 4 else features
+    code = f"""
+        import sys, pytest
+        from fastiter.kernels.lanes import WIDTH
+        print(WIDTH)
+        sys.exit(pytest.main(["-q", "-x", {str(Path(__file__).with_name("test_sizes.py"))!r}]))
+    """
+    environment = os.environ | {"NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert {int(finish(start(code, env=environment))[0]), WIDTH} == {4, 8}
 
 
 def test_importing_and_fitting_load_no_heavy_or_optional_package():

@@ -6,6 +6,7 @@ import scipy.stats
 from numpy.testing import assert_allclose
 
 import fastiter as fi
+from fastiter import kernels
 
 
 def regression(rows, p, *responses):
@@ -24,7 +25,7 @@ def ridge_by_least_squares(X, y, penalty, weights):
     return (operator * roots.T) @ y, np.linalg.norm(operator, axis=1)
 
 
-@pytest.mark.parametrize("p", [3, 8, 9, 33, 64, 65, 130, 256, 257, 790])
+@pytest.mark.parametrize("p", [3, 4, 8, 9, 12, 33, 41, 128, 129, 256, 257, 790])
 @pytest.mark.parametrize("gap", [1, 1e-4])
 def test_ridge_and_least_squares_at_every_width(p, gap):
     X, y = regression(p + 231, p, 3)
@@ -39,11 +40,13 @@ def test_ridge_and_least_squares_at_every_width(p, gap):
         assert_allclose(fit.rss, weights @ (y - fit.predict(X)) ** 2, rtol=1e-9)
 
 
-@pytest.mark.parametrize("twist", ["none", "constant", "copy", "exact", "outlier first"])
+@pytest.mark.parametrize("twist", ["none", "constant", "copy", "late", "exact", "outlier first"])
 def test_many_columns_give_the_same_iteration_by_way_of_the_triangle(twist):
     X, y = regression(500, 260)
     if twist in ("constant", "copy"):
         X[:, 7] = 3 if twist == "constant" else X[:, 8]
+    if twist == "late":
+        X[:, 250] = X[:, 8] + 1e-3 * X[:, 250]
     y = X[:, 0] if twist == "exact" else y
     X[0] += 300 * (twist == "outlier first")
     direct, stepwise = (fi.iterate(*data, n="gcv") for data in ((X, y), (fi.compress(X, y),)))
@@ -76,6 +79,17 @@ def test_repeated_and_graded_eigenvalues(p, kind, solver):
     kept = 1 - (1 - 0.1 * values / values[0]) ** 31
     assert_allclose(fit.eigenvalues, values, rtol=1e-10)
     assert_allclose(fit.coef, right @ (kept / np.sqrt(values) * (y @ left)), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("p", [*range(1, 10), 16, 17, 35])
+def test_richardson_steps_at_every_width(p):
+    X, y = regression(60, p)
+    gram, moment = X.T @ X, X.T @ y
+    alpha, expected, beta = 1 / np.trace(gram), np.ones(p), np.ones(p)
+    for _ in range(25):
+        expected += alpha * (moment - gram @ expected)
+    kernels.richardson(gram, moment, alpha, 25, beta, np.empty(p))
+    assert_allclose(beta, expected, rtol=0, atol=1e-13)
 
 
 @pytest.mark.parametrize("count", [1, 3, 8, 13, 600])

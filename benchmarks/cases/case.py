@@ -32,7 +32,7 @@ class Case:
     """One call to time. `data()` makes the arguments of `ours` and of each rival, untimed.
 
     `reach` (required) and `goal` are speed-ups over the fastest peer. `blas_threads=None` leaves
-    BLAS its default. `rounds` fixes the number of timed calls, where each is a whole process.
+    BLAS its default. `rounds` fixes the number of timed calls, on every side alike.
     """
 
     name: str

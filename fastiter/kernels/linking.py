@@ -10,6 +10,9 @@ from llvmlite import binding
 from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary
 
+# Inlining a routine of more blocks saves no time, and LLVM would optimise it all over again.
+_LONG = 24
+
 
 class KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
     """The machine code of a kernel and of all that it calls."""
@@ -19,6 +22,8 @@ class KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
         for function in module.functions:
             if not function.is_declaration:
                 function.attributes.update(("optsize", "noimplicitfloat"))
+                if len(function.blocks) > _LONG and "alwaysinline" not in function.attributes:
+                    function.attributes.add("noinline")
         super().add_ir_module(module)
 
     def finalize(self) -> None:

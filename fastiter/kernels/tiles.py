@@ -62,11 +62,11 @@ def multiply_tile(builder: Any, a: Any, b: Any, out: Any, *sizes: Any) -> None:
         return lambda k: repeat(builder, entry(builder, a, _times_plus(builder, k, across, start)))
 
     def fill(count: int, read: Any, write: Any, *extent: Any) -> None:
+        def columns_of_b(at: Any) -> Reader:
+            return lambda k: read(builder, b, _times_plus(builder, k, width, at), *extent)
+
         columns = [builder.add(j, INTEGER(offset)) for offset in range(0, count, WIDTH)]
-        held = [
-            lambda k, at=at: read(builder, b, _times_plus(builder, k, width, at), *extent)
-            for at in columns
-        ]
+        held = [columns_of_b(at) for at in columns]
         sums = _sum_products(builder, inner, 1, [row_of_a(row) for row in own], held)
         for row, cells in zip(own, sums, strict=True):
             for at, cell in zip(columns, cells, strict=True):
@@ -90,16 +90,17 @@ def add_cross_tile(builder: Any, block: Any, cross: Any, i: Any, j: Any) -> None
     """Add to cross, from (i, j) on, the products of ROWS rows of `block` with CROSS others."""
     n = _width(builder, block)
 
-    def rows_of_block(first: Any, count: int) -> list[Reader]:
-        starts = [builder.mul(builder.add(first, INTEGER(row)), n) for row in range(count)]
-        return [lambda t, at=at: load(builder, block, builder.add(at, t)) for at in starts]
+    def row_of_block(first: Any, offset: int) -> Reader:
+        start = builder.mul(builder.add(first, INTEGER(offset)), n)
+        return lambda t: load(builder, block, builder.add(start, t))
 
-    sums = _sum_products(builder, n, WIDTH, rows_of_block(i, ROWS), rows_of_block(j, CROSS))
+    each = [row_of_block(i, row) for row in range(ROWS)]
+    sums = _sum_products(builder, n, WIDTH, each, [row_of_block(j, row) for row in range(CROSS)])
     cells = [cell for row in sums for cell in row]
     while len(cells) > 2:  # in the end, each half of each holds a row of totals
         cells = [_add_neighbours(builder, *cells[k : k + 2]) for k in range(0, len(cells), 2)]
     for row in range(ROWS):
-        totals = shuffle(builder, *cells, range(row * CROSS, (row + 1) * CROSS))
+        totals = shuffle(builder, cells[0], cells[1], range(row * CROSS, (row + 1) * CROSS))
         at = _times_plus(builder, builder.add(i, INTEGER(row)), _width(builder, cross), j)
         target = address(builder, cross, at, INTEGER(CROSS - 1))
         target = builder.bitcast(target, totals.type.as_pointer())
