@@ -9,6 +9,8 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
+from fastiter.kernels.lanes import WIDTH
+
 from . import chart, memory
 from .markdown import duration, ratio, table
 from .results import results
@@ -49,7 +51,8 @@ def machine(run):
     blas = sorted({f"{pool['internal_api']} {pool['version']}" for pool in libraries})
     software = ", ".join([*(f"{name} {version(name)}" for name in PACKAGES), *blas])
     return (
-        f"Measured on {info['cpu']['brand_raw']} ({info['cpu']['count']} cores), "
+        f"Measured on {info['cpu']['brand_raw']} ({info['cpu']['count']} cores, "
+        f"{'with' if WIDTH == 8 else 'without'} AVX-512), "
         f"{info['system']} {info['machine']}, with Python {info['python_version']}, {software}."
     )
 

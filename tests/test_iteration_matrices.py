@@ -89,6 +89,31 @@ def test_a_matrix_both_ill_conditioned_and_rank_deficient_reaches_the_pseudo_inv
     assert_close(fi.doubling(X), np.linalg.pinv(X, 1e-10), 1e-8)
 
 
+@pytest.mark.parametrize("shape", [(200, 70), (140, 300), (45, 45)], ids=str)
+@pytest.mark.parametrize("condition", [10, 1e3, 1e7])
+def test_large_matrices_follow_their_singular_values(shape, condition):
+    X = conditioned(*shape, condition)
+    U, s, Vt = np.linalg.svd(X, full_matrices=False)
+    expected = (Vt.T * (-np.expm1(64 * np.log1p(-0.5 * s**2)) / s)) @ U.T
+    assert_close(fi.iteration_matrix(X, 63, alpha=0.5), expected)
+    assert_close(fi.doubling(X, 6, alpha=0.5), expected)
+    assert_close(fi.doubling(X), np.linalg.pinv(X), max(1e-14 * condition, 1e-10))
+
+
+def test_a_tall_matrix_whose_first_rows_alone_are_collinear():
+    X = np.random.default_rng(0).normal(size=(800_000, 3))
+    X[:600_000, 1] = X[:600_000, 0]
+    assert_close(fi.doubling(X), np.linalg.pinv(X))
+
+
+@pytest.mark.parametrize("shape", [(5, 3), (3, 3), (3, 5)], ids=str)
+def test_a_missing_entry_is_refused(shape):
+    X = np.ones(shape)
+    X[2, 1] = np.nan
+    with pytest.raises(ValueError, match=r"X.*(NaN|nan)"):
+        fi.doubling(X)
+
+
 @pytest.mark.parametrize("name", ["tall", "wide", "rank two"])
 def test_matrices_match_their_twins(name):
     X = MATRICES[name].astype(float)

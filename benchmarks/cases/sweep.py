@@ -241,6 +241,12 @@ PIECES = [
         "iteration_matrix", "2,000 × 40", lambda: problems.with_full_step(*dense(2000, 40)),
         lambda fi, X, _, alpha: fi.iteration_matrix(X, 100, alpha=alpha),
     ),
+    mirrored(
+        "iteration_matrix", *sized(dense, 900, 210), lambda fi, X, _: fi.iteration_matrix(X, 50)
+    ),
+    mirrored(
+        "doubling, collinear", *sized(collinear, 3000, 85), lambda fi, X, _: fi.doubling(X, 12)
+    ),
     Case(
         "theory.moments", *sized(dense, 100, 8),
         lambda X, y: fastiter.theory.moments(X, y[:8], 1.0, n=100).mse,

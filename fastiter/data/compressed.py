@@ -229,11 +229,12 @@ def merge(parts: Sequence[Compressed]) -> Compressed:
     return replace(merged, schema=schema, basis=no_basis, log_weight=log_weight)
 
 
-def _compress_slabs(rows: Rows, workers: int) -> Compressed:
+def _compress_slabs(rows: Rows, workers: int, cholesky_only: bool) -> Compressed:
     schema = rows.schema
 
     def compress_slab(span: tuple[int, int]) -> Compressed:
-        return Compressed(schema, *factorise(*rows.slab(*span), schema.intercept, NO_LEVELS, 1))
+        factors = factorise(*rows.slab(*span), schema.intercept, NO_LEVELS, 1, False, cholesky_only)
+        return Compressed(schema, *factors)
 
     total: list[Compressed] = []
     for group in rows.map_slabs(compress_slab, workers):
@@ -241,17 +242,22 @@ def _compress_slabs(rows: Rows, workers: int) -> Compressed:
     return replace(total[0], schema=schema)
 
 
-def compress_rows(rows: Rows, workers: int, spectral: bool = False) -> Compressed:
+def compress_rows(
+    rows: Rows, workers: int, spectral: bool = False, cholesky_only: bool = False
+) -> Compressed:
     """Compress checked rows, slab by slab if they are many.
 
     `spectral` says that the fit will need the spectrum of the scaled columns, and no triangle.
+    `cholesky_only` raises CollinearError for rows that need a slower method.
     """
     schema = rows.schema
     try:
         if not rows.is_one_slab:
-            return _compress_slabs(rows, workers)
+            return _compress_slabs(rows, workers, cholesky_only)
         X, Y, roots = rows.whole()
-        factors = factorise(X, Y, roots, schema.intercept, NO_LEVELS, workers, spectral)
+        factors = factorise(
+            X, Y, roots, schema.intercept, NO_LEVELS, workers, spectral, cholesky_only
+        )
         return Compressed(schema, *factors)
     except NotFiniteError:
         raise not_finite_error(rows) from None

@@ -5,6 +5,7 @@ import numpy as np
 from ..kernels import layout
 from ..kernels.arrays import Floats
 from ..kernels.compression import compress_designs
+from ..kernels.eigen import SMALL_SIDE
 from ..kernels.householder import reflect_designs
 from ..kernels.principal import compress_principal
 from ..kernels.rank import reveal_ranks
@@ -15,7 +16,6 @@ SVD_FAILED_MESSAGE = "the singular value decomposition of X did not converge"
 
 NO_LEVELS = np.empty((1, 0))
 _NO_BASIS = np.empty((1, 0, 0))
-_MANY_COLUMNS = 256
 
 # The fields of a `Compressed` that follow its schema.
 Factors = tuple[
@@ -27,6 +27,10 @@ class NotFiniteError(Exception):
     """The kernels saw a value that is not finite; the caller knows the rows and can say which."""
 
 
+class CollinearError(Exception):
+    """Cholesky's method would fail or lose digits, and the caller has a way of its own."""
+
+
 def factorise(
     X: Floats,
     Y: Floats,
@@ -35,6 +39,7 @@ def factorise(
     levels: Floats,
     workers: int,
     spectral: bool = False,
+    cholesky_only: bool = False,
 ) -> Factors:
     """Reduce each design to a triangle or, if it is wide, to its singular value decomposition.
 
@@ -50,7 +55,7 @@ def factorise(
     triangle = singular = None
     if count > p:
         basis = rotation = _NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
-        if spectral and p > _MANY_COLUMNS:
+        if spectral and p > SMALL_SIDE:
             singular = np.empty((designs, p))
             outputs = singular, loadings, z, columns, facts
             if in_blocks(
@@ -64,6 +69,8 @@ def factorise(
                 compress_designs, designs, cost, workers,
                 X, Y, roots, intercept, levels, triangle, loadings, z, columns, facts,
             )  # fmt: skip
+        if cholesky_only and status == layout.RANK_UNKNOWN:
+            raise CollinearError
         # Each slower method takes what the last left, and is compiled only if it is ever needed.
         if status == layout.RANK_UNKNOWN:
             status = in_blocks(
@@ -74,6 +81,8 @@ def factorise(
             status = in_blocks(
                 reveal_ranks, designs, 100 * p * p, workers, triangle, loadings, z, columns, facts
             )
+    elif cholesky_only:
+        raise CollinearError
     else:
         singular = np.empty((designs, h))
         basis, rotation = np.empty((2, designs, h, h))

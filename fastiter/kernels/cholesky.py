@@ -6,6 +6,7 @@ from .arrays import Matrix, MatrixOut, VectorOut
 from .compiler import routine
 from .lanes import WIDTH, entry, from_lane, load, store, store_first, where
 from .lapack import LEFT, NO, TRANSPOSE, UPPER, dpotrf, dtrsm, dtrtri
+from .layout import GRAM_LIMIT
 from .vectors import clear, set_multiple, transpose
 
 # Up to this many columns, LAPACK's calls cost more than the arithmetic.
@@ -64,7 +65,7 @@ def cholesky(
     table: MatrixOut,
     pivots: VectorOut,
 ) -> bool:
-    """Factor the products that `survey` leaves; return whether they were positive definite.
+    """Factor the products that `survey` leaves; return False if they are too near singular.
 
     A constant column passes as one that is orthogonal to the rest.
     """
@@ -79,6 +80,9 @@ def cholesky(
         set_multiple(1.0, cross[1 + p + k, 1 : 1 + p], z[k])
     if dpotrf(UPPER, p, inverse, p) != 0:
         return False
+    for j in range(p):
+        if inverse[j, j] ** 2 * GRAM_LIMIT < 1.0:  # the rest would be wasted
+            return False
     dtrsm(LEFT, UPPER, TRANSPOSE, NO, p, z.shape[0], 1.0, inverse, p, z, p)
     transpose(inverse, factor)
     return bool(dtrtri(UPPER, NO, p, inverse, p) == 0)

@@ -11,6 +11,7 @@ from .lanes import WIDTH, Lanes, load_first, spread, total
 from .layout import (
     ACCURACY,
     EPS,
+    GRAM_LIMIT,
     NORM,
     NOT_FINITE,
     OK,
@@ -23,8 +24,6 @@ from .memory import empty
 from .survey import survey, unit_products
 from .vectors import aligned_empty, clear, combine_rows, dot, prefetch_later, set_multiple
 
-# Cholesky is accepted while it magnifies rounding error by less than this.
-GRAM_LIMIT = 1e5
 # Householder reflections are applied this many at a time.
 PANEL = 16
 

@@ -38,6 +38,8 @@ UNKNOWN = -1.0
 
 # A column whose spread is below this share of its mean varies by rounding error only.
 CONSTANT_SPREAD = 2 * EPS
+# Cross products are used while they magnify rounding error by less than this.
+GRAM_LIMIT = 1e5
 
 # Statuses, ordered so that the largest of many is the one to act on.
 OK = 0

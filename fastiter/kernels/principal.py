@@ -7,9 +7,9 @@ import math
 
 from .arrays import AnyCube, CubeOut, Matrix, MatrixOut
 from .compiler import driver, routine
-from .compression import GRAM_LIMIT, allocate_scratch
+from .compression import allocate_scratch
 from .lapack import UPPER, dpotrf
-from .layout import ACCURACY, EPS, NORM, RANK, RSS, TRIANGULAR
+from .layout import ACCURACY, EPS, GRAM_LIMIT, NORM, RANK, RSS, TRIANGULAR
 from .survey import survey, unit_products
 from .svd import allocate_svd, decompose_square
 from .vectors import dot, set_multiple

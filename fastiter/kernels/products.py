@@ -9,7 +9,7 @@ from .vectors import dot
 
 # The longest sides for which our tiles, which count on the cache to hold their inputs, win.
 _TILED = 768 if WIDTH == 8 else 256
-_PANEL, _STRIP = 128, 256
+_PANEL, _STRIP, _SHORT_STRIP = 128, 256, 64
 
 
 @routine
@@ -69,11 +69,11 @@ def gram_of_rows(a: Matrix, out: MatrixOut) -> None:
 def gram_of_columns(a: Matrix, triangular: bool, out: MatrixOut) -> None:
     """Set the lower triangle of out to that of a′a, where a is square or upper triangular."""
     p = len(a)
-    if p <= min(_TILED, _STRIP):
+    if p <= _SHORT_STRIP:
         _multiply_tiles(a, 1, p, p, p, a, out)
         return
-    for start in range(0, p, _STRIP):  # each strip of a triangle skips its zeros
-        skip, rows = start if triangular else 0, min(_STRIP, p - start)
+    for start in range(0, p, _SHORT_STRIP):  # each strip of a triangle skips its zeros
+        skip, rows = start if triangular else 0, min(_SHORT_STRIP, p - start)
         kept = 1.0 if start else 0.0
         dsyrk(UPPER, NO, p - skip, rows, 1.0, a[start, skip:], p, kept, out[skip, skip:], p)
 

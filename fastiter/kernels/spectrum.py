@@ -4,8 +4,7 @@ import math
 
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, routine
-from .compression import GRAM_LIMIT
-from .layout import ACCURACY, NORM, RANK, TRIANGULAR, WEIGHT
+from .layout import ACCURACY, GRAM_LIMIT, NORM, RANK, TRIANGULAR, WEIGHT
 from .memory import empty
 from .products import gram_of_columns, gram_of_rows, multiply, multiply_rows
 from .svd import (

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from .arrays import CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import counting_routine, inline_routine, routine
-from .compression import GRAM_LIMIT
 from .eigen import EXTRA_ROWS, SMALL_SIDE, eigen
 from .lapack import (
     GENERAL,
@@ -22,6 +21,7 @@ from .lapack import (
     dsterf,
     dsytrd,
 )
+from .layout import GRAM_LIMIT
 from .memory import empty
 from .products import multiply
 from .vectors import aligned_empty, dot, fill, set_multiple, transpose

@@ -1,22 +1,35 @@
 """The iteration matrices, for X exactly as given."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy
 
-from ..data.compressed import compress_rows
+from ..data.compressed import Compressed, compress_rows
+from ..data.factorisation import CollinearError
 from ..data.numbers import as_finite, as_floats
 from ..data.reading import read_design
 from ..kernels import schulz
 from ..kernels.arrays import Floats
-from ..kernels.layout import NORM, RANK, SCALE
+from ..kernels.layout import NORM, RANK, SCALE, TRIANGULAR
 from ..support import options
 from .spectrum import check_alpha, iteration_shares, spectrum_of, steps_for
 
-# Up to this condition number, X R⁻¹ is orthonormal enough to stand for Q.
-_MILD = 2e3
+_PANEL = 32
+
+
+def _compress_triangle(triangle: Floats) -> Compressed:
+    """Compress R, keeping the basis. Unless its rank is in doubt, R is its own factor."""
+    p, pivots = len(triangle), np.abs(triangle.diagonal())
+    if pivots.min() > 1e-12 * pivots.max():
+        tall = np.vstack([triangle, np.zeros(p)])  # a square would be decomposed at once
+        data = compress_rows(read_design(tall, False), -1)
+        if data.facts[0, TRIANGULAR] and data.facts[0, RANK] == p:
+            unit = np.ascontiguousarray(triangle * data.columns[:, None, SCALE, :-1])
+            return replace(data, triangle=unit, basis=np.eye(p)[None])
+    return compress_rows(read_design(triangle, False), -1)
 
 
 class _Factored:
@@ -32,11 +45,13 @@ class _Factored:
         if self._wide:
             self._rows = as_finite(self._rows, "X").T
             rows = read_design(self._rows, False)
-        self.data = compress_rows(rows, -1)
-        data = self.data
-        if data.basis.size or data.deficient[0] or np.linalg.norm(data.inverse) > _MILD:
-            self._rows, triangle = scipy.linalg.qr(self._rows, mode="economic")
-            self.data = compress_rows(read_design(triangle, False), -1)
+        self._reflectors: Any = None
+        try:
+            self.data = compress_rows(rows, -1, cholesky_only=True)
+        except CollinearError:  # X R⁻¹ would be too far from orthonormal to stand for Q
+            finite, p = as_finite(self._rows, "X"), self._rows.shape[1]
+            self._reflectors = scipy.linalg.lapack.dgeqrt(min(_PANEL, p), finite)[:2]
+            self.data = _compress_triangle(np.triu(self._reflectors[0][:p]))
         self.scale = self.data.columns[0, SCALE, :-1]
 
     def step(self, top: Floats) -> float:
@@ -44,8 +59,13 @@ class _Factored:
         return float(steps_for(self._alpha, top, None, True).item())
 
     def apply(self, weights: Floats) -> Floats:
-        """Return weights · X′, with Q for an ill-conditioned X; transposed for wide data."""
-        return self._rows @ weights.T if self._wide else weights @ self._rows.T
+        """Return weights · X′, with Q for a square or collinear X; transposed for wide data."""
+        if self._reflectors is None:
+            return self._rows @ weights.T if self._wide else weights @ self._rows.T
+        padded = np.zeros(self._rows.shape, order="F")
+        padded[: len(weights)] = weights.T
+        tall: Floats = scipy.linalg.lapack.dgemqrt(*self._reflectors, padded, overwrite_c=True)[0]
+        return tall if self._wide else tall.T
 
 
 def iteration_matrix(X: Any, n: float, *, alpha: float | None = None) -> Floats:

@@ -59,8 +59,7 @@ def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
         return Spectrum(
             top, ratios, widths, data.rotation, data.loadings, data.z, data.basis, smallest
         )
-    has_triangle = data.singular is None
-    basis = data.basis if has_triangle else np.empty(data.basis.shape)
+    basis = np.empty(data.basis.shape) if data.basis.size else data.basis
     top = np.empty(designs)
     ratios = np.empty((designs, h))
     widths = np.empty((designs, p))
@@ -69,11 +68,11 @@ def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
     condition = in_blocks(
         diagonalise, designs, 2000 + 50 * h * p, workers,
         data.factor, data.z, data.basis, data.columns, data.facts, scale,
-        top, ratios, widths, directions, z, _NO_OUTPUT if has_triangle else basis,
+        top, ratios, widths, directions, z, basis if basis.size else _NO_OUTPUT,
     )  # fmt: skip
     if condition == math.inf:
         raise np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
-    rotation = data.rotation if has_triangle else np.empty((designs, 0, 0))
+    rotation = np.empty((designs, 0, 0)) if data.rotation.size else data.rotation
     return Spectrum(top, ratios, widths, rotation, directions, z, basis, 1 / condition)
 
 
