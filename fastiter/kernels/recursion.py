@@ -4,66 +4,14 @@ import math
 
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .coefficients import to_user_units
-from .compiler import driver, inline_routine, kernel, routine
-from .lanes import WIDTH, Lanes, load_first, pick, spread, store_first
+from .compiler import driver, kernel
+from .lanes import WIDTH, load_first, store_first
 from .memory import empty
 from .products import multiply, multiply_columns, multiply_rows
 from .spectrum import working_factor
 from .svd import largest_eigenvalue
+from .unrolled import FEW, richardson_in_registers
 from .vectors import add_multiple, combine_rows, fill, set_multiple, set_product
-
-# Up to this many columns, the coefficients fit in two sets of lanes.
-_FEW = 8
-
-_Rows = tuple[Lanes, Lanes, Lanes, Lanes]
-
-
-@inline_routine
-def _lanes_of(values: Vector, start: int) -> Lanes:
-    return load_first(values, start, values.size - start) if start < values.size else spread(0.0)
-
-
-@inline_routine
-def _row(gram: Matrix, i: int, j: int, alpha: float) -> Lanes:
-    return alpha * _lanes_of(gram[i], j) if i < len(gram) else spread(0.0)
-
-
-@inline_routine
-def _rows(gram: Matrix, i: int, j: int, alpha: float) -> _Rows:
-    a, b = _row(gram, i, j, alpha), _row(gram, i + 1, j, alpha)
-    return a, b, _row(gram, i + 2, j, alpha), _row(gram, i + 3, j, alpha)
-
-
-@inline_routine
-def _step(start: Lanes, g: _Rows, h: _Rows, low: Lanes, high: Lanes, past_six: bool) -> Lanes:
-    """Take from `start` the rows g and h, times the coefficients, in short chains."""
-    rest, at = (low, 4) if WIDTH == _FEW else (high, 0)
-    first = start - g[0] * pick(low, 0) - g[1] * pick(low, 1)
-    second = g[2] * pick(low, 2) + g[3] * pick(low, 3)
-    third = h[0] * pick(rest, at) + h[1] * pick(rest, at + 1)
-    if not past_six:
-        return first - (second + third)
-    return (first - second) - (third + (h[2] * pick(rest, at + 2) + h[3] * pick(rest, at + 3)))
-
-
-@routine
-def _richardson_in_registers(
-    gram: Matrix, moment: Vector, alpha: float, steps: int, beta: VectorOut
-) -> None:
-    g, h = _rows(gram, 0, 0, alpha), _rows(gram, 4, 0, alpha)
-    g_high, h_high = _rows(gram, 0, WIDTH, alpha), _rows(gram, 4, WIDTH, alpha)
-    low, push = _lanes_of(beta, 0), alpha * _lanes_of(moment, 0)
-    high, push_high = _lanes_of(beta, WIDTH), alpha * _lanes_of(moment, WIDTH)
-    # Two loops, because in one LLVM would work out the last two rows and then discard them.
-    for _ in range(steps if beta.size <= 6 else 0):
-        new = _step(low + push, g, h, low, high, False)
-        low, high = new, _step(high + push_high, g_high, h_high, low, high, False)
-    for _ in range(steps if beta.size > 6 else 0):
-        new = _step(low + push, g, h, low, high, True)
-        low, high = new, _step(high + push_high, g_high, h_high, low, high, True)
-    store_first(beta, 0, beta.size, low)
-    if WIDTH < beta.size <= _FEW:
-        store_first(beta, WIDTH, beta.size - WIDTH, high)
 
 
 @kernel
@@ -87,14 +35,15 @@ def richardson(
     work : ndarray of shape (p,)
         Overwritten.
     """
-    if beta.size <= _FEW:
-        _richardson_in_registers(gram, moment, alpha, steps, beta)
+    if beta.size <= FEW:
+        richardson_in_registers(gram, moment, alpha, steps, beta)
         return
     for _ in range(steps):
         combine_rows(beta, gram, work)
         for j in range(0, beta.size, WIDTH):
-            gradient = _lanes_of(moment, j) - _lanes_of(work, j)
-            store_first(beta, j, beta.size - j, _lanes_of(beta, j) + alpha * gradient)
+            left = beta.size - j
+            gradient = load_first(moment, j, left) - load_first(work, j, left)
+            store_first(beta, j, left, load_first(beta, j, left) + alpha * gradient)
 
 
 @driver
