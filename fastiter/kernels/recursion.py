@@ -11,7 +11,7 @@ from .products import multiply, multiply_columns, multiply_rows
 from .spectrum import working_factor
 from .svd import largest_eigenvalue
 from .unrolled import FEW, richardson_in_registers
-from .vectors import add_multiple, combine_rows, fill, set_multiple, set_product
+from .vectors import add_multiple, clear, combine_rows, fill, set_multiple, set_product
 
 
 @kernel
@@ -57,29 +57,32 @@ def form_normal_equations(
     scale: bool,
     top: VectorOut,
     widths: MatrixOut,
-    gram: CubeOut,
-    moments: CubeOut,
+    systems: CubeOut,
 ) -> None:
     """Form X′X and X′y of the working columns or, for wide data, XX′ and y.
 
-    `top` receives λ₁; the columns, and their lengths in `widths`, are divided by its root.
+    `top` receives λ₁; the columns, and their lengths in `widths`, are divided by its root. The
+    rows of a system are those of the Gram matrix, then the responses' moments, then their starts.
     """
-    h, p = factor.shape[1], factor.shape[2]
+    h, p, responses = factor.shape[1], factor.shape[2], z.shape[1]
     working, squares, work = empty(h, p), empty(2, h, h), empty(40 * h)
     for d in range(first, last):
         widest, _ = working_factor(factor[d], columns[d], facts[d], scale, widths[d], working)
+        gram = systems[d, :h]
         if h < p:
-            multiply_rows(working, working, gram[d])
+            multiply_rows(working, working, gram)
         else:
-            multiply_columns(working, working, gram[d])
-            multiply(z[d], working, moments[d])
-        largest = largest_eigenvalue(gram[d], squares, work)
+            multiply_columns(working, working, gram)
+            multiply(z[d], working, systems[d, h:])
+        largest = largest_eigenvalue(gram, squares, work)
         top[d], unit = widest * widest * largest, 1.0 / math.sqrt(largest) if widest else 0.0
         set_multiple(unit, widths[d], widths[d])
         for i in range(h):
-            set_multiple(unit * unit, gram[d, i], gram[d, i])
-        for k in range(z.shape[1]):
-            set_multiple(1.0 if h < p else unit, z[d, k] if h < p else moments[d, k], moments[d, k])
+            set_multiple(unit * unit, gram[i], gram[i])
+        for k in range(responses):
+            moment = systems[d, h + k]
+            set_multiple(1.0 if h < p else unit, z[d, k] if h < p else moment, moment)
+        clear(systems[d, h + responses :])
 
 
 @driver
@@ -88,34 +91,31 @@ def advance_recursions(
     last: int,
     done: float,
     budget: float,
-    gram: Cube,
-    moments: Cube,
+    systems: CubeOut,
     steps: Vector,
     m: Vector,
     factor: Cube,
     widths: Matrix,
     columns: Cube,
-    state: MatrixOut,
     params: MatrixOut,
 ) -> None:
     """Take each replication from `done` steps toward its m, by at most `budget` steps."""
     h, p = factor.shape[1], factor.shape[2]
-    work, beta = empty(h), empty(p)
+    work, beta, responses = empty(h), empty(p), columns.shape[2] - p
     for r in range(first, last):
-        d, k = divmod(r, moments.shape[1])
+        d, k = divmod(r, responses)
         remaining = min(m[r % m.size] - done, budget)
         if math.isnan(m[r % m.size] + steps[d % steps.size]):
             fill(params[r], math.nan)
         elif remaining > 0.0:
-            richardson(
-                gram[d], moments[d, k], steps[d % steps.size], int(remaining), state[r], work
-            )
+            gram, moment, state = systems[d, :h], systems[d, h + k], systems[d, h + responses + k]
+            richardson(gram, moment, steps[d % steps.size], int(remaining), state, work)
             if h < p:
                 fill(beta, 0.0)
                 for i in range(h):
-                    add_multiple(state[r, i], factor[d, i], beta)
+                    add_multiple(state[i], factor[d, i], beta)
                 set_product(beta, widths[d], beta)
             else:
-                set_multiple(1.0, state[r], beta)
+                set_multiple(1.0, state, beta)
             set_product(beta, widths[d], beta)
             to_user_units(beta, columns[d], k, params[r])

@@ -14,20 +14,20 @@ RICHARDSON_LIMIT = 1e13
 _ROUND = 5e7
 
 
-# λ₁; then the widths, Gram matrices and moments in units in which it is 1.
-NormalEquations = tuple[Floats, Floats, Floats, Floats]
+# λ₁; then the widths and systems, in units in which it is 1. See `form_normal_equations`.
+NormalEquations = tuple[Floats, Floats, Floats]
 
 
 def normal_equations(data: Compressed, scale: bool, workers: int) -> NormalEquations:
     """Form the normal equations of the working columns."""
     designs, h, p = data.loadings.shape
     top, widths = np.empty(designs), np.empty((designs, p))
-    gram, moments = np.empty((designs, h, h)), np.empty(data.z.shape)
+    systems = np.empty((designs, h + 2 * data.z.shape[1], h))
     in_blocks(
         form_normal_equations, designs, 1000 + 20 * h * p, workers,
-        data.factor, data.z, data.columns, data.facts, scale, top, widths, gram, moments,
+        data.factor, data.z, data.columns, data.facts, scale, top, widths, systems,
     )  # fmt: skip
-    return top, widths, gram, moments
+    return top, widths, systems
 
 
 def check_richardson_steps(m: float) -> None:
@@ -48,8 +48,8 @@ def solve(
     workers: int,
 ) -> Floats:
     """Return the parameters after m steps, with one m for all replications or one for each."""
-    _, widths, gram, moments = equations
-    designs, responses, h = moments.shape
+    _, widths, systems = equations
+    designs, responses, h = data.z.shape
     count, p = designs * responses, data.schema.p
     params = np.empty((count, p + data.schema.intercept))
     if solver == "doubling":
@@ -60,12 +60,12 @@ def solve(
         return params
     most = m.item() if m.size == 1 else np.fmax.reduce(m, initial=1.0)
     check_richardson_steps(most)
-    state, step_cost = np.zeros((count, h)), 5 + h * h / 4
+    step_cost = 5 + h * h / 4
     done, budget = 0.0, most if most * step_cost < _ROUND else _ROUND // step_cost + 1
     while not done or done < most:
         in_blocks(
             advance_recursions, count, budget * step_cost, workers,
-            done, budget, gram, moments, steps, m, data.factor, widths, data.columns, state, params,
+            done, budget, systems, steps, m, data.factor, widths, data.columns, params,
         )  # fmt: skip
         done += budget
     return params
