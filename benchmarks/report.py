@@ -75,7 +75,7 @@ def generated_part(run, jobs, sweep):
         "Times are the fastest round. A ratio is the other side's time over fastiter's, and is in "
         f"bold where fastiter is slower. Of the {len(twinned)} calls with a NumPy twin, "
         f"{sum(value >= 2 for value in twinned)} are at least twice as fast as it, and "
-        f"{sum(value < 1 for value in twinned)} are slower.",
+        f"fastiter is slower in {sum(value < 1 for value in twinned)}.",
         "## Headline jobs",
         f"![Each job's speed-up over its peer and its twin]({CHART.relative_to(PAGE.parent)})",
         table(["Job", *columns, "Reach", "Goal", "Met"], job_rows),
