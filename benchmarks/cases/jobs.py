@@ -159,7 +159,7 @@ JOBS = [
         "batch average, MATA interval, two threads", f"{REPLICATIONS:,} × 65 × 10",
         partial(problems.paper, REPLICATIONS), partial(paper_interval, Fastiter(workers=2)),
         peers=(Rival("one thread", partial(paper_interval, serial), close(0)),),
-        job=14, reach=1.7, goal=1.9, rounds=300,  # a virtual machine's cores move about
+        job=14, reach=1.7, goal=1.9, rounds=1500,  # see the note on it in docs/performance.md
     ),
     Case(
         "new process, cache warm", "50 × 5", tuple, startup.first_use, peers=(IMPORT_SKLEARN,),
