@@ -1,57 +1,21 @@
-"""The eigenvectors of a small symmetric matrix, by Householder's reduction and implicit QL steps.
+"""The eigenvectors of a symmetric matrix that has been made tridiagonal.
 
-Every step works on whole rows in lanes, which at these sizes is quicker than LAPACK.
-Eigenvalues are found to rounding error in the largest.
+Eigenvalues are found to rounding error in the largest. They come largest first, and their vectors
+as rows.
 """
 
 import math
 
 from .arrays import Matrix, MatrixOut, Vector, VectorOut
 from .compiler import inline_routine, routine
-from .lanes import WIDTH, from_lane, load, spread, store, total, where
+from .lanes import WIDTH, load, store
+from .lapack import IDENTITY, dstedc
 from .layout import EPS
+from .tridiagonal import reflect_back
 from .vectors import clear, dot, set_multiple
 
+# Up to this side, QL steps on whole rows in lanes are quicker than LAPACK.
 SMALL_SIDE = 32 * WIDTH
-# Besides two squares, the table has a row for the diagonal, one beside it, and one to spare.
-EXTRA_ROWS = 3
-
-
-@inline_routine
-def _reflect_both_sides(a: MatrixOut, k: int, v: Vector, w: VectorOut) -> None:
-    """Apply I − vv′ to the rows and columns past k."""
-    lanes, sums = range((k + 1) & -WIDTH, v.size, WIDTH), spread(0.0)
-    for j in lanes:
-        image = other = spread(0.0)
-        for i in range(k + 1, len(a)):  # two sums in turn hide the adder's latency
-            image, other = other, image + v[i] * load(a[i], j)
-        store(w, j, image + other)
-        sums += (image + other) * load(v, j)
-    for j in lanes:
-        store(w, j, load(w, j) - 0.5 * total(sums) * load(v, j))
-    for i in range(k + 1, len(a)):
-        along_w, along_v = v[i], w[i]
-        for j in lanes:
-            store(a[i], j, load(a[i], j) - along_w * load(w, j) - along_v * load(v, j))
-
-
-@inline_routine
-def _tridiagonalise(a: MatrixOut, diagonal: VectorOut, beside: VectorOut, spare: VectorOut) -> None:
-    """Reduce the matrix, and leave in row k of it the v of reflection k, of length √2 or 0."""
-    for k in range(len(a)):
-        v, diagonal[k], squares = a[k], a[k, k], spread(0.0)
-        head = beside[k] = v[k + 1] if k + 1 < len(a) else 0.0
-        for j in range(0, v.size, WIDTH):
-            tail = where(from_lane(k + 2 - j), load(v, j), 0.0)
-            store(v, j, tail)
-            squares += tail * tail
-        if total(squares) > 1e-200:
-            length = math.copysign(math.sqrt(head * head + total(squares)), head)
-            beside[k], scale = -length, 1.0 / math.sqrt(length * (length + head))
-            for j in range(0, v.size, WIDTH):
-                lead = where(from_lane(k + 1 - j), length + head, 0.0)
-                store(v, j, where(from_lane(k + 2 - j), load(v, j), lead) * scale)
-            _reflect_both_sides(a, k, v, spare)
 
 
 @inline_routine
@@ -83,26 +47,24 @@ def _chase(first: int, last: int, diagonal: VectorOut, beside: VectorOut, rows: 
 
 
 @routine
-def eigen(matrix: Matrix, values: VectorOut, vectors: MatrixOut, table: MatrixOut) -> bool:
-    """Decompose a matrix of entries near 1 from its lower triangle; return whether that worked.
-
-    The values come largest first, and their vectors as rows.
-    """
+def small_eigen(
+    diagonal: VectorOut,
+    beside: VectorOut,
+    table: Matrix,
+    values: VectorOut,
+    vectors: MatrixOut,
+    rows: MatrixOut,
+) -> bool:
+    """Take implicit QL steps; return whether they converged. `rows` is a square of whole lanes."""
     h = values.size
-    a, rows, diagonal, beside = table[:h], table[h : 2 * h], table[2 * h], table[2 * h + 1]
-    clear(table)
-    for i in range(h):
-        rows[i, i] = 1.0
-        for j in range(i + 1):
-            a[i, j] = a[j, i] = matrix[i, j]
-    _tridiagonalise(a, diagonal, beside, table[2 * h + 2])
-    for k in range(h - 3, -1, -1):
-        v = a[k, (k + 1) & -WIDTH :]
+    clear(rows)
+    for k in range(h - 1, -1, -1):
+        u, rows[k, k] = table[1 + k, (k + 1) & -WIDTH :], 1.0
         for i in range(k + 1, h):
             row = rows[i, (k + 1) & -WIDTH :]
-            amount = dot(v, row)
-            for j in range(0, v.size, WIDTH):
-                store(row, j, load(row, j) - amount * load(v, j))
+            amount = dot(u, row)
+            for j in range(0, u.size, WIDTH):
+                store(row, j, load(row, j) - amount * load(u, j))
 
     first, steps, size = 0, 0, 0.0
     for i in range(h):
@@ -125,3 +87,23 @@ def eigen(matrix: Matrix, values: VectorOut, vectors: MatrixOut, table: MatrixOu
         values[i], diagonal[largest] = diagonal[largest], -math.inf
         set_multiple(1.0, rows[largest, :h], vectors[i])
     return first == h
+
+
+@routine
+def large_eigen(
+    diagonal: Vector,
+    beside: VectorOut,
+    table: MatrixOut,
+    values: VectorOut,
+    vectors: MatrixOut,
+    work: VectorOut,
+    integers: VectorOut,
+) -> bool:
+    """Divide and conquer by LAPACK; return whether that converged."""
+    h = values.size
+    set_multiple(-1.0, diagonal, values)  # the sign puts the largest eigenvalue first
+    set_multiple(-1.0, beside, beside)
+    info = dstedc(IDENTITY, h, values, beside, vectors, h, work, work.size, integers, 8 * h)
+    set_multiple(-1.0, values, values)
+    reflect_back(table, vectors, work)
+    return bool(info == 0)

@@ -11,7 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-GENERAL, IDENTITY, LEFT, NO, SLIM, TRANSPOSE, UPPER, VECTORS = np.frombuffer(b"GILNSTUV", np.uint8)
+GENERAL, IDENTITY, LEFT, LOWER, NO, RIGHT = np.frombuffer(b"GILLNR", np.uint8)
+SLIM, TRANSPOSE, UNIT, UPPER, VECTORS = np.frombuffer(b"STUUV", np.uint8)
 
 
 def _bind(library: str, name: str) -> Any:
@@ -43,7 +44,6 @@ def _bind(library: str, name: str) -> Any:
 
 
 dgemm, dsyrk, dtrsm = (_bind("blas", name) for name in ("dgemm", "dsyrk", "dtrsm"))
-dgesdd, dgesvj = (_bind("lapack", name) for name in ("dgesdd", "dgesvj"))
-dormtr, dstedc = (_bind("lapack", name) for name in ("dormtr", "dstedc"))
+dgesdd, dgesvj, dstedc = (_bind("lapack", name) for name in ("dgesdd", "dgesvj", "dstedc"))
 dpotrf, dsterf, dsytrd = (_bind("lapack", name) for name in ("dpotrf", "dsterf", "dsytrd"))
 dtpmqrt, dtpqrt, dtrtri = (_bind("lapack", name) for name in ("dtpmqrt", "dtpqrt", "dtrtri"))

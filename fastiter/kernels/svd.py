@@ -3,27 +3,14 @@
 import math
 from typing import NamedTuple
 
-from .arrays import CubeOut, Matrix, MatrixOut, Vector, VectorOut
+from .arrays import CubeOut, Matrix, MatrixOut, VectorOut
 from .compiler import counting_routine, inline_routine, routine
-from .eigen import EXTRA_ROWS, SMALL_SIDE, eigen
-from .lapack import (
-    GENERAL,
-    IDENTITY,
-    LEFT,
-    NO,
-    SLIM,
-    UPPER,
-    VECTORS,
-    dgesdd,
-    dgesvj,
-    dormtr,
-    dstedc,
-    dsterf,
-    dsytrd,
-)
+from .eigen import SMALL_SIDE, large_eigen, small_eigen
+from .lapack import GENERAL, SLIM, UPPER, VECTORS, dgesdd, dgesvj, dsterf, dsytrd
 from .layout import GRAM_LIMIT
 from .memory import empty
 from .products import multiply
+from .tridiagonal import SPARE_ROWS, count_above, tridiagonalise
 from .vectors import aligned_empty, dot, fill, set_multiple, transpose
 
 
@@ -44,37 +31,8 @@ def allocate_svd(h: int, p: int) -> Svd:
     """Allocate for matrices of one shape. Pages that a route does not use are never touched."""
     work = empty(4 * h * h + 72 * h + p + 8)
     left, square = empty(h, h), empty(h, h)
-    table = aligned_empty(2 * h + EXTRA_ROWS if h <= SMALL_SIDE else 0, h)
+    table = aligned_empty(h + SPARE_ROWS + (h if h <= SMALL_SIDE else 0), h)
     return Svd(empty(h), left, square, empty(p, h), work, empty(8 * h + 4), table)
-
-
-@routine
-def _count_usable(diagonal: Vector, beside: Vector) -> int:
-    """Bound the usable eigenvalues of a negated tridiagonal matrix, by Sturm's count of pivots."""
-    floor, count, pivot = 0.0, 0, 1.0
-    for i in range(diagonal.size):
-        floor = max(floor, -diagonal[i] / GRAM_LIMIT)  # no entry exceeds λ₁
-    for i in range(diagonal.size):
-        pivot = diagonal[i] + floor - (beside[i - 1] ** 2 / pivot if i else 0.0)
-        count += not pivot >= 0.0
-    return count
-
-
-@routine
-def _large_eigen(gram: Matrix, rank: int, svd: Svd) -> bool:
-    """Do as `eigen` does by LAPACK, but give up after a third of the work if it is of no use."""
-    values, vectors, reflectors, _, work, integers, _ = svd
-    h = values.size
-    beside, factors, rest, room = work[:h], work[h:], work[2 * h :], work.size - 2 * h
-    for i in range(h):  # the sign puts the largest eigenvalue first
-        set_multiple(-1.0, gram[i, :h], reflectors[i])
-    dsytrd(UPPER, h, reflectors, h, values, beside, factors, rest, room)
-    if _count_usable(values, beside) < rank:
-        return False
-    found = dstedc(IDENTITY, h, values, beside, vectors, h, rest, room, integers, 8 * h) == 0
-    dormtr(LEFT, UPPER, NO, h, h, reflectors, h, factors, vectors, h, rest, room)
-    set_multiple(-1.0, values, values)
-    return bool(found)
 
 
 @routine
@@ -84,9 +42,18 @@ def decompose_square(gram: Matrix, rank: int, svd: Svd) -> bool:
     Returns False if that would keep under ten digits. svd.square receives the combinations of the
     rows that make the right vectors, each divided by its singular value.
     """
-    singular, left, square, _, _, _, table = svd
-    h = singular.size
-    found = eigen(gram, singular, left, table) if table.size else _large_eigen(gram, rank, svd)
+    singular, left, square, _, work, integers, table = svd
+    h, least_top = singular.size, 0.0
+    diagonal, beside, rest, rows = work[:h], work[h : 2 * h], work[2 * h :], table[h + SPARE_ROWS :]
+    tridiagonalise(gram, diagonal, beside, table[: h + SPARE_ROWS], rest)
+    for i in range(h):
+        least_top = max(least_top, diagonal[i])
+    if count_above(least_top / GRAM_LIMIT, diagonal, beside) < rank:  # the rest would be wasted
+        return False
+    if h <= SMALL_SIDE:
+        found = small_eigen(diagonal, beside, table, singular, left, rows)
+    else:
+        found = large_eigen(diagonal, beside, table, singular, left, rest, integers)
     if not (found and singular[rank - 1] * GRAM_LIMIT > singular[0]):
         return False
     for i in range(h):
