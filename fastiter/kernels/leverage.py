@@ -191,7 +191,7 @@ def sum_sandwich(
                     stopper = start + t if stopper < 0 and block.slack[t] == 0.0 else stopper
             for i in range(m):
                 set_product(block.basis[i], residual, scaled[i])
-            add_cross_products(scaled, cross)
+            add_cross_products(scaled, cross[:m])
         for i in range(m):
             for j in range(i + 1):
                 omega[r, i, j] = omega[r, j, i] = cross[i, j]

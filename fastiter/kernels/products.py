@@ -4,12 +4,12 @@ from .arrays import Matrix, MatrixOut
 from .compiler import routine
 from .lanes import WIDTH
 from .lapack import NO, TRANSPOSE, UPPER, dgemm, dsyrk
-from .tiles import CROSS, ROWS, WIDE, add_cross_tile, multiply_tile
+from .tiles import CROSS, CROSS_ROWS, ROWS, WIDE, add_cross_tile, multiply_tile
 from .vectors import dot
 
 # The longest sides for which our tiles, which count on the cache to hold their inputs, win.
-_TILED = 768 if WIDTH == 8 else 256
-_PANEL, _STRIP, _SHORT_STRIP = 128, 256, 64
+_TILED, _TILED_CROSS = 768 if WIDTH == 8 else 256, 768
+_PANEL, _STRIP, _SHORT_STRIP = 96, 256, 64
 
 
 @routine
@@ -82,18 +82,18 @@ def gram_of_columns(a: Matrix, triangular: bool, out: MatrixOut) -> None:
 def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
     """Add block[i] · block[j] to cross[i, j] for j ≤ i.
 
-    The sides of `cross` are multiples of four, and the rows of `block` are whole lanes.
+    `cross` is a multiple of four wide, and `block` has at least so many rows, each of whole lanes.
     """
     height, width, n = cross.shape[0], cross.shape[1], block.shape[1]
-    if width > _TILED:
+    if width > _TILED_CROSS:
         for j in range(0, width, _STRIP):  # OpenBLAS is slower on one large upper triangle
-            side, a, out = min(_STRIP, width - j), block[j:], cross[j, j:]
+            side, a, out = min(_STRIP, width - j, height - j), block[j:], cross[j, j:]
             dsyrk(UPPER, TRANSPOSE, side, n, 1.0, a, n, 1.0, out, width)
             if j + side < height:
                 rows, b, out = height - j - side, block[j + side :], cross[j + side, j:]
                 dgemm(TRANSPOSE, NO, side, rows, n, 1.0, a, n, b, n, 1.0, out, width)
         return
-    for first in range(0, width, _PANEL):  # a panel of the block's rows stays in the cache
-        for i in range(first, height, ROWS):
-            for j in range(first, min(i + ROWS, first + _PANEL, width), CROSS):
+    for first in range(0, height, _PANEL):  # a panel of the block's rows stays in the cache
+        for j in range(0, min(first + _PANEL, width), CROSS):
+            for i in range(max(first, j - j % CROSS_ROWS), min(first + _PANEL, height), CROSS_ROWS):
                 add_cross_tile(block, cross, i, j)

@@ -82,7 +82,7 @@ def survey(
         fill(squares, 0.0)
         for start in range(0, X.shape[0], block.shape[1]):
             load_block(X, Y, root, start, columns, block)
-            add_cross_products(block, cross)
+            add_cross_products(block, cross[: 1 + total])
             for j in range(cross.shape[1] - 1, total):
                 squares[j] += dot(block[1 + j], block[1 + j])
         for j in range(min(cross.shape[1] - 1, total)):

@@ -11,11 +11,13 @@ from numba import types
 from numba.core import cgutils
 
 from .lane_type import FLOATS, INTEGER, address, call, operation, repeat, shuffle
-from .lanes import HALF, WIDTH, entry, load, load_first, store, store_first
+from .lanes import WIDTH, entry, load, load_first, store, store_first
 
 ROWS = 4
-# The columns in a wide tile of A b, and in a tile of cross products.
-WIDE, CROSS = (4 if WIDTH == 8 else 3) * WIDTH, HALF
+# The columns in a wide tile of A b.
+WIDE = (4 if WIDTH == 8 else 3) * WIDTH
+# The sides of a tile of cross products.
+CROSS_ROWS, CROSS = WIDE // WIDTH, 4
 
 # Given a step, this builds the instructions that read its lanes for each row or column.
 Reader = Callable[[Any], Any]
@@ -44,6 +46,13 @@ def _width(builder: Any, matrix: Any) -> Any:
     return builder.extract_value(matrix[1].shape, 1)
 
 
+def _rows_from(builder: Any, first: Any, count: int, end: Any) -> list[Any]:
+    """Number a tile's rows. Those past the end repeat the last, which costs less than a test."""
+    rows = [builder.add(first, INTEGER(offset)) for offset in range(count)]
+    last = builder.sub(end, INTEGER(1))
+    return [call(builder, "llvm.smin.i64", INTEGER, row, last) for row in rows]
+
+
 @operation(types.none, "aaaiiiiii")
 def multiply_tile(builder: Any, a: Any, b: Any, out: Any, *sizes: Any) -> None:
     """Set the tile of out = A b from (i, j) on: WIDE columns if there are so many, else WIDTH.
@@ -51,11 +60,8 @@ def multiply_tile(builder: Any, a: Any, b: Any, out: Any, *sizes: Any) -> None:
     A has `rows` rows of `inner` entries, and its entry (i, k) is a.flat[i · down + k · across].
     """
     down, across, rows, inner, i, j = sizes
-    width, last = _width(builder, b), builder.sub(rows, INTEGER(1))
+    width, own = _width(builder, b), _rows_from(builder, i, ROWS, rows)
     left = builder.sub(width, j)
-    # Rows past the end repeat the last, which is cheaper than a test in the loop.
-    own = [builder.add(i, INTEGER(row)) for row in range(ROWS)]
-    own = [call(builder, "llvm.smin.i64", INTEGER, row, last) for row in own]
 
     def row_of_a(row: Any) -> Reader:
         start = builder.mul(row, down)
@@ -87,21 +93,22 @@ def _add_neighbours(builder: Any, a: Any, b: Any) -> Any:
 
 @operation(types.none, "aaii")
 def add_cross_tile(builder: Any, block: Any, cross: Any, i: Any, j: Any) -> None:
-    """Add to cross, from (i, j) on, the products of ROWS rows of `block` with CROSS others."""
-    n = _width(builder, block)
+    """Add to cross, from (i, j) on, the products of CROSS_ROWS rows of `block` with CROSS more."""
+    n, height = _width(builder, block), builder.extract_value(cross[1].shape, 0)
 
-    def row_of_block(first: Any, offset: int) -> Reader:
-        start = builder.mul(builder.add(first, INTEGER(offset)), n)
+    def row_of_block(row: Any) -> Reader:
+        start = builder.mul(row, n)
         return lambda t: load(builder, block, builder.add(start, t))
 
-    each = [row_of_block(i, row) for row in range(ROWS)]
-    sums = _sum_products(builder, n, WIDTH, each, [row_of_block(j, row) for row in range(CROSS)])
-    cells = [cell for row in sums for cell in row]
-    while len(cells) > 2:  # in the end, each half of each holds a row of totals
-        cells = [_add_neighbours(builder, *cells[k : k + 2]) for k in range(0, len(cells), 2)]
-    for row in range(ROWS):
-        totals = shuffle(builder, cells[0], cells[1], range(row * CROSS, (row + 1) * CROSS))
-        at = _times_plus(builder, builder.add(i, INTEGER(row)), _width(builder, cross), j)
-        target = address(builder, cross, at, INTEGER(CROSS - 1))
-        target = builder.bitcast(target, totals.type.as_pointer())
-        builder.store(builder.fadd(builder.load(target, align=8), totals), target, align=8)
+    each = [row_of_block(builder.add(j, INTEGER(column))) for column in range(CROSS)]
+    held = [row_of_block(row) for row in _rows_from(builder, i, CROSS_ROWS, height)]
+    for offset, cells in enumerate(zip(*_sum_products(builder, n, WIDTH, each, held), strict=True)):
+        pairs = _add_neighbours(builder, *cells[:2]), _add_neighbours(builder, *cells[2:])
+        lanes = _add_neighbours(builder, *pairs)
+        lanes = _add_neighbours(builder, lanes, lanes) if WIDTH == 8 else lanes
+        totals, row = shuffle(builder, lanes, lanes, range(CROSS)), builder.add(i, INTEGER(offset))
+        with builder.if_then(builder.icmp_signed("<", row, height), likely=True):
+            at = _times_plus(builder, row, _width(builder, cross), j)
+            target = address(builder, cross, at, INTEGER(CROSS - 1))
+            target = builder.bitcast(target, totals.type.as_pointer())
+            builder.store(builder.fadd(builder.load(target, align=8), totals), target, align=8)

@@ -108,7 +108,7 @@ def compress_wide_designs(
             for row in range(COLUMN_ROWS):
                 set_multiple(1.0, own[row], columns[d, row, start:])
             if start < p:
-                add_cross_products(tile, gram)
+                add_cross_products(tile, gram[:rows])
                 for i in range(rows):
                     set_multiple(1.0, tile[i, :count], loadings[d, i, start:])
             else:
