@@ -39,8 +39,9 @@ class _Design:
     """The positive eigenvalues of the working columns, and the maps to and from their basis."""
 
     def __init__(self, X: Any, intercept: bool, scale: bool) -> None:
-        data, _ = compressed(read_design(X, intercept), -1)
-        spectrum = spectrum_of(data, options.flag("scale", scale), -1)
+        scale = options.flag("scale", scale)
+        data, _ = compressed(read_design(X, intercept), -1, scale)
+        spectrum = spectrum_of(data, scale, -1)
         rank, self.p = int(data.facts[0, RANK]), data.schema.p
         if not rank:
             raise ValueError("X has no column that varies, so there is nothing to shrink")

@@ -35,6 +35,7 @@ class Compressed:
     # The arrays are those of kernels.layout, each with a leading axis of designs. Wide data keep
     # their singular values in place of a factor, their inverse as rotation · loadings, and their
     # square basis U′. Tall data compressed for a spectral fit may keep singular values too.
+    # They are those of the unit columns, unless that fit asked for the `unscaled` ones.
     schema: Schema
     triangle: Floats | None
     rotation: Floats
@@ -44,6 +45,7 @@ class Compressed:
     facts: Floats
     basis: Floats
     singular: Floats | None
+    unscaled: bool
     log_weight: Floats | float
 
     @property
@@ -80,6 +82,7 @@ class Compressed:
     @cached
     def _singular_factor(self) -> Floats:
         assert self.singular is not None
+        assert not self.unscaled
         return self.inverse * self.singular[:, :, None] ** 2
 
     @property
@@ -233,7 +236,7 @@ def _compress_slabs(rows: Rows, workers: int, cholesky_only: bool) -> Compressed
     schema = rows.schema
 
     def compress_slab(span: tuple[int, int]) -> Compressed:
-        factors = factorise(*rows.slab(*span), schema.intercept, NO_LEVELS, 1, False, cholesky_only)
+        factors = factorise(*rows.slab(*span), schema.intercept, NO_LEVELS, 1, None, cholesky_only)
         return Compressed(schema, *factors)
 
     total: list[Compressed] = []
@@ -243,11 +246,11 @@ def _compress_slabs(rows: Rows, workers: int, cholesky_only: bool) -> Compressed
 
 
 def compress_rows(
-    rows: Rows, workers: int, spectral: bool = False, cholesky_only: bool = False
+    rows: Rows, workers: int, scale: bool | None = None, cholesky_only: bool = False
 ) -> Compressed:
     """Compress checked rows, slab by slab if they are many.
 
-    `spectral` says that the fit will need the spectrum of the scaled columns, and no triangle.
+    A fit that will need the spectrum, and no triangle, gives its `scale` option.
     `cholesky_only` raises CollinearError for rows that need a slower method.
     """
     schema = rows.schema
@@ -255,9 +258,7 @@ def compress_rows(
         if not rows.is_one_slab:
             return _compress_slabs(rows, workers, cholesky_only)
         X, Y, roots = rows.whole()
-        factors = factorise(
-            X, Y, roots, schema.intercept, NO_LEVELS, workers, spectral, cholesky_only
-        )
+        factors = factorise(X, Y, roots, schema.intercept, NO_LEVELS, workers, scale, cholesky_only)
         return Compressed(schema, *factors)
     except NotFiniteError:
         raise not_finite_error(rows) from None

@@ -19,8 +19,9 @@ _NO_BASIS = np.empty((1, 0, 0))
 
 # The fields of a `Compressed` that follow its schema.
 Factors = tuple[
-    Floats | None, Floats, Floats, Floats, Floats, Floats, Floats, Floats | None, Floats | float
-]
+    Floats | None, Floats, Floats, Floats, Floats, Floats, Floats, Floats | None, bool,
+    Floats | float,
+]  # fmt: skip
 
 
 class NotFiniteError(Exception):
@@ -38,12 +39,13 @@ def factorise(
     intercept: bool,
     levels: Floats,
     workers: int,
-    spectral: bool = False,
+    scale: bool | None = None,
     cholesky_only: bool = False,
 ) -> Factors:
     """Reduce each design to a triangle or, if it is wide, to its singular value decomposition.
 
-    For a `spectral` fit, large and well-conditioned tall designs go to that decomposition too.
+    A fit that needs the spectrum alone gives its `scale`. Large and well-conditioned tall designs
+    then go to that decomposition too, and it is of the working columns wherever that is safe.
     """
     (designs, count, p), responses = X.shape, Y.shape[2]
     h = count if count < p else p
@@ -55,13 +57,13 @@ def factorise(
     triangle = singular = None
     if count > p:
         basis = rotation = _NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
-        if spectral and p > SMALL_SIDE:
+        if scale is not None and p > SMALL_SIDE:
             singular = np.empty((designs, p))
             outputs = singular, loadings, z, columns, facts
             if in_blocks(
-                compress_principal, designs, cost, workers, X, Y, roots, intercept, *outputs
+                compress_principal, designs, cost, workers, X, Y, roots, intercept, scale, *outputs
             ):
-                return factorise(X, Y, roots, intercept, levels, workers)
+                return factorise(X, Y, roots, intercept, levels, workers, None, cholesky_only)
             status = layout.OK
         else:
             triangle = np.empty((designs, p, p))
@@ -88,11 +90,15 @@ def factorise(
         basis, rotation = np.empty((2, designs, h, h))
         status = in_blocks(
             compress_wide_designs, designs, cost + 60 * h * h, workers,
-            X, Y, roots, intercept, levels, singular, basis, rotation, loadings, z, columns, facts,
+            X, Y, roots, intercept, levels, scale is not False,
+            singular, basis, rotation, loadings, z, columns, facts,
         )  # fmt: skip
+        if status == layout.RANK_UNKNOWN:
+            return factorise(X, Y, roots, intercept, levels, workers)
     if status == layout.NOT_FINITE:
         raise NotFiniteError
     if status:
         raise np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
+    unscaled = singular is not None and scale is False
     log_weight = 2 * np.log(np.where(roots == 0, 1.0, roots)).sum(axis=1) if roots.size else 0.0
-    return triangle, rotation, loadings, z, columns, facts, basis, singular, log_weight
+    return triangle, rotation, loadings, z, columns, facts, basis, singular, unscaled, log_weight

@@ -128,3 +128,7 @@ class Rows(NamedTuple):
     def only(self, chosen: Any) -> "Rows":
         """Give weight only to the rows chosen by a mask of shape (1 or D, T), without a copy."""
         return self._replace(roots=chosen * (self.roots if self.roots.size else 1.0))
+
+    def subset(self, chosen: Any) -> "Rows":
+        """Do the same with a copy of the rows that some design has chosen."""
+        return self.only(chosen).take(np.flatnonzero(chosen.any(axis=0)))

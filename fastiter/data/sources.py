@@ -29,9 +29,9 @@ def read(
 
 
 def compressed(
-    source: Rows | Compressed, workers: int, spectral: bool = False
+    source: Rows | Compressed, workers: int, scale: bool | None = None
 ) -> tuple[Compressed, Rows | None]:
-    """Return the compression, and the rows if they are at hand."""
+    """Return the compression, as `compress_rows` makes it, and the rows if they are at hand."""
     if isinstance(source, Compressed):
         return source, None
     p = source.schema.p
@@ -40,7 +40,7 @@ def compressed(
             f"a sparse X of {p:,} columns is too wide to compress (the limit is "
             f'{SPARSE_COLUMN_LIMIT:,}); use iterate with solver="krylov"'
         )
-    return compress_rows(source, workers, spectral), source
+    return compress_rows(source, workers, scale), source
 
 
 def need_rows(rows: Rows | None, need: str, remedy: str = "") -> Rows:

@@ -11,6 +11,7 @@ from .compiler import inline_routine, routine
 from .lanes import WIDTH, load, store
 from .lapack import IDENTITY, dstedc
 from .layout import EPS
+from .memory import empty
 from .tridiagonal import reflect_back
 from .vectors import clear, dot, set_multiple
 
@@ -91,19 +92,14 @@ def small_eigen(
 
 @routine
 def large_eigen(
-    diagonal: Vector,
-    beside: VectorOut,
-    table: MatrixOut,
-    values: VectorOut,
-    vectors: MatrixOut,
-    work: VectorOut,
-    integers: VectorOut,
+    diagonal: Vector, beside: VectorOut, table: MatrixOut, values: VectorOut, vectors: MatrixOut
 ) -> bool:
     """Divide and conquer by LAPACK; return whether that converged."""
     h = values.size
+    work, integers = empty(h * h + 4 * h + 1), empty(3 * h + 2)
     set_multiple(-1.0, diagonal, values)  # the sign puts the largest eigenvalue first
     set_multiple(-1.0, beside, beside)
-    info = dstedc(IDENTITY, h, values, beside, vectors, h, work, work.size, integers, 8 * h)
+    info = dstedc(IDENTITY, h, values, beside, vectors, h, work, work.size, integers, 5 * h + 3)
     set_multiple(-1.0, values, values)
-    reflect_back(table, vectors, work)
+    reflect_back(table, vectors)
     return bool(info == 0)

@@ -4,6 +4,7 @@ import math
 
 from .arrays import CubeOut, Matrix, MatrixOut, VectorOut
 from .compiler import driver, routine
+from .deflation import decompose_rest
 from .layout import (
     ACCURACY,
     COUNT,
@@ -19,19 +20,15 @@ from .layout import (
 )
 from .memory import empty
 from .survey import is_noise, settle_rank, settle_rss
-from .svd import Svd, allocate_svd, decompose, drop_directions, keep_direction
-from .vectors import add_multiple, dot, set_multiple, transpose
+from .svd import Svd, allocate_svd, drop_directions, gram_accuracy, keep_direction
+from .vectors import add_multiple, dot, set_multiple
 
 
 @routine
-def find_rank(
-    matrix: MatrixOut, inverse: MatrixOut, columns: Matrix, facts: VectorOut, svd: Svd
-) -> bool:
-    """Decompose the unit columns, and keep the directions that stand above their rounding error."""
-    if not decompose(matrix, False, inverse, svd):
-        return False
-    rank, floor = 0, 16.0 * EPS * svd.singular[0]
-    for i in range(svd.singular.size):
+def find_rank(kept: int, inverse: MatrixOut, columns: Matrix, facts: VectorOut, svd: Svd) -> None:
+    """Keep those directions from `decompose_rest` that stand above their rounding error."""
+    rank, floor = kept, 16.0 * EPS * svd.singular[0]
+    for i in range(kept, svd.singular.size):
         signal = svd.singular[i] > floor and not is_noise(svd.singular[i], inverse[i], columns)
         if signal and rank + facts[FIXED] < facts[COUNT]:
             keep_direction(i, rank, inverse, svd)
@@ -43,7 +40,8 @@ def find_rank(
                 inverse[i, j] = 0.0
     facts[RANK] = rank
     facts[ACCURACY] = EPS * svd.singular[0] / svd.singular[rank - 1] if rank else EPS
-    return True
+    if kept:
+        facts[ACCURACY] = max(facts[ACCURACY], gram_accuracy(kept, svd))
 
 
 @routine
@@ -75,12 +73,12 @@ def reveal_ranks(
 ) -> int:
     """Move the triangular compressions whose rank is unknown to their singular vectors."""
     p = factor.shape[2]
-    svd, matrix, responses = allocate_svd(p, p), empty(p, p), empty(z.shape[1], p)
+    svd, responses = allocate_svd(p), empty(z.shape[1], p)
     for d in range(first, last):
         if facts[d, RANK] == UNKNOWN:
-            transpose(factor[d], matrix)
-            if not find_rank(matrix, inverse[d], columns[d], facts[d], svd):
+            if not decompose_rest(factor[d], 0, False, inverse[d], svd):
                 return NOT_CONVERGED
+            find_rank(0, inverse[d], columns[d], facts[d], svd)
             for k in range(z.shape[1]):
                 set_multiple(1.0, z[d, k], responses[k])
             project_responses(responses, z[d], columns[d], facts[d], svd)

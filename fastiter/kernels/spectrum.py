@@ -3,17 +3,12 @@
 import math
 
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import driver, routine
-from .layout import ACCURACY, GRAM_LIMIT, NORM, RANK, TRIANGULAR, WEIGHT
+from .compiler import driver, inline_routine, routine
+from .deflation import decompose_rest, worth_keeping
+from .layout import GRAM_LIMIT, NORM, RANK, TRIANGULAR, WEIGHT
 from .memory import empty
 from .products import gram_of_columns, gram_of_rows, multiply, multiply_rows
-from .svd import (
-    allocate_svd,
-    decompose,
-    decompose_square,
-    drop_directions,
-    keep_direction,
-)
+from .svd import allocate_svd, decompose_square, drop_directions
 from .vectors import dot, set_multiple, set_product, transpose
 
 
@@ -40,6 +35,15 @@ def working_factor(
     return widest, narrowest
 
 
+@inline_routine
+def _count_sound_pivots(working: Matrix) -> int:
+    """Guess from a triangle how many of its Gram matrix's eigenvalues will keep ten digits."""
+    count, floor = 0, dot(working[0], working[0]) / GRAM_LIMIT  # λ₁ is at least that square
+    for j in range(len(working)):
+        count += working[j, j] ** 2 >= floor
+    return count
+
+
 @driver
 def diagonalise(
     first: int,
@@ -64,42 +68,42 @@ def diagonalise(
     λ₁ / λ_r, or infinity if LAPACK fails.
     """
     h, p = factor.shape[1], factor.shape[2]
-    svd, working, matrix = allocate_svd(h, p), empty(h, p), empty(p, h)
+    svd, working, flipped, right = allocate_svd(h), empty(h, p), empty(h, p), empty(h, p)
     smallest, moments = 1.0, empty(z.shape[1], h)
     for d in range(first, last):
         rank = int(facts[d, RANK])
         widest, narrowest = working_factor(
             factor[d], columns[d], facts[d], scale, widths[d], working
         )
-        hopeful = rank > 0 and (facts[d, ACCURACY] < 1e-10 or not facts[d, TRIANGULAR])
-        if hopeful and facts[d, TRIANGULAR]:  # λ₁ is at least this, and λ_r at most any pivot
-            floor = dot(working[0], working[0]) / GRAM_LIMIT
-            for j in range(p):
-                hopeful &= not 0.0 < working[j, j] ** 2 < floor
-        # The columns' products give the right vectors at once, and the rows' the left ones.
-        by_columns = hopeful and h == p and not basis.size
-        if by_columns:
-            gram_of_columns(working, facts[d, TRIANGULAR] > 0.0, svd.square)
-        elif hopeful:
-            gram_of_rows(working, svd.square)
-        if hopeful and decompose_square(svd.square, rank, svd):
+        graded, triangular = widest > 1e6 * narrowest, facts[d, TRIANGULAR] > 0.0
+        kept, wanted, by_columns = 0, rank if graded else worth_keeping(rank), False
+        if rank and (not triangular or _count_sound_pivots(working) >= wanted):
+            # The columns' products give the right vectors at once, and the rows' the left ones.
+            by_columns = h == p and not basis.size
             if by_columns:
-                for i in range(rank):
-                    set_multiple(1.0 / svd.singular[i], svd.left[i], directions[d, i])
+                gram_of_columns(working, triangular, svd.square)
             else:
-                multiply(svd.square, working, directions[d])
-        else:
-            by_columns = False
-            transpose(working, matrix)
-            if not decompose(matrix, widest > 1e6 * narrowest, directions[d], svd):
+                gram_of_rows(working, svd.square)
+            kept = decompose_square(svd.square, rank, wanted, svd)
+            by_columns &= kept > 0
+        if kept < rank:
+            if by_columns:
+                transpose(working, flipped)
+            if not decompose_rest(flipped if by_columns else working, kept, graded, right, svd):
                 return math.inf
-            for i in range(rank):
-                svd.singular[i] = max(svd.singular[i], 1e-140)
-                keep_direction(i, i, directions[d], svd)
+        if not by_columns:
+            multiply(svd.square[:kept], working, directions[d])
+        for i in range(0 if by_columns else kept, rank):
+            svd.singular[i] = max(svd.singular[i], 1e-140)
+            vector = svd.left[i] if by_columns else right[i]
+            set_multiple(1.0 / svd.singular[i], vector, directions[d, i])
         drop_directions(rank, directions[d], svd)
         if by_columns:
             multiply(z[d], working, moments)
             multiply_rows(moments, directions[d], new_z[d])
+            for i in range(kept, rank):  # the moments have lost these digits
+                for k in range(z.shape[1]):
+                    new_z[d, k, i] = dot(z[d, k], right[i])
         else:
             multiply_rows(z[d], svd.left, new_z[d])
 

@@ -143,6 +143,16 @@ def unit_products(cross: MatrixOut, columns: MatrixOut) -> None:
 
 
 @routine
+def set_widths(norms: Vector, scale: bool, widths: VectorOut) -> bool:
+    """Set the lengths that columns are to have; return whether their squares are safe to use."""
+    safe = True
+    for j in range(norms.size):
+        widths[j] = 1.0 if scale else norms[j]
+        safe &= widths[j] == 0.0 or 1e-15 < widths[j] < 1e15
+    return safe
+
+
+@routine
 def is_noise(length: float, coefficients: Vector, columns: Matrix) -> bool:
     """Return whether a combination of unit columns is so short that rounding error explains it."""
     noise = 0.0

@@ -1,4 +1,4 @@
-"""The singular value decomposition of an h × p matrix, h ≤ p, by the quickest safe route."""
+"""The singular value decomposition of an h × p matrix, h ≤ p, from its Gram matrix."""
 
 import math
 from typing import NamedTuple
@@ -6,12 +6,12 @@ from typing import NamedTuple
 from .arrays import CubeOut, Matrix, MatrixOut, VectorOut
 from .compiler import counting_routine, inline_routine, routine
 from .eigen import SMALL_SIDE, large_eigen, small_eigen
-from .lapack import GENERAL, SLIM, UPPER, VECTORS, dgesdd, dgesvj, dsterf, dsytrd
-from .layout import GRAM_LIMIT
+from .lapack import UPPER, dsterf, dsytrd
+from .layout import EPS, GRAM_LIMIT
 from .memory import empty
 from .products import multiply
 from .tridiagonal import SPARE_ROWS, count_above, tridiagonalise
-from .vectors import aligned_empty, dot, fill, set_multiple, transpose
+from .vectors import aligned_empty, dot, fill, set_multiple
 
 
 class Svd(NamedTuple):
@@ -20,71 +20,47 @@ class Svd(NamedTuple):
     singular: VectorOut
     left: MatrixOut
     square: MatrixOut
-    right: MatrixOut
-    work: VectorOut
-    integers: VectorOut
+    tridiagonal: MatrixOut
     table: MatrixOut
 
 
 @counting_routine
-def allocate_svd(h: int, p: int) -> Svd:
-    """Allocate for matrices of one shape. Pages that a route does not use are never touched."""
-    work = empty(4 * h * h + 72 * h + p + 8)
-    left, square = empty(h, h), empty(h, h)
+def allocate_svd(h: int) -> Svd:
+    """Allocate for matrices of h rows."""
     table = aligned_empty(h + SPARE_ROWS + (h if h <= SMALL_SIDE else 0), h)
-    return Svd(empty(h), left, square, empty(p, h), work, empty(8 * h + 4), table)
+    return Svd(empty(h), empty(h, h), empty(h, h), empty(2, h), table)
 
 
 @routine
-def decompose_square(gram: Matrix, rank: int, svd: Svd) -> bool:
+def decompose_square(gram: Matrix, rank: int, wanted: int, svd: Svd) -> int:
     """Find the singular values and left vectors from the lower triangle of the rows' Gram matrix.
 
-    Returns False if that would keep under ten digits. svd.square receives the combinations of the
-    rows that make the right vectors, each divided by its singular value.
+    Returns how many keep ten digits, up to `rank`, or 0 if fewer than `wanted` do. Their rows of
+    svd.square combine the matrix's rows into the right vectors, each divided by its singular value.
     """
-    singular, left, square, _, work, integers, table = svd
-    h, least_top = singular.size, 0.0
-    diagonal, beside, rest, rows = work[:h], work[h : 2 * h], work[2 * h :], table[h + SPARE_ROWS :]
-    tridiagonalise(gram, diagonal, beside, table[: h + SPARE_ROWS], rest)
+    singular, left, square, tridiagonal, table = svd
+    diagonal, beside, h, largest = tridiagonal[0], tridiagonal[1], singular.size, 0.0
+    tridiagonalise(gram, diagonal, beside, table[: h + SPARE_ROWS])
     for i in range(h):
-        least_top = max(least_top, diagonal[i])
-    if count_above(least_top / GRAM_LIMIT, diagonal, beside) < rank:  # the rest would be wasted
-        return False
+        largest = max(largest, diagonal[i])  # λ₁ is at least this
+    if count_above(largest / GRAM_LIMIT, diagonal, beside) < wanted:
+        return 0
     if h <= SMALL_SIDE:
-        found = small_eigen(diagonal, beside, table, singular, left, rows)
+        found = small_eigen(diagonal, beside, table, singular, left, table[h + SPARE_ROWS :])
     else:
-        found = large_eigen(diagonal, beside, table, singular, left, rest, integers)
-    if not (found and singular[rank - 1] * GRAM_LIMIT > singular[0]):
-        return False
-    for i in range(h):
-        set_multiple(1.0 / singular[i] if i < rank else 0.0, left[i], square[i])
-        singular[i] = math.sqrt(singular[i]) if i < rank else 0.0
-    return True
+        found = large_eigen(diagonal, beside, table, singular, left)
+    kept, floor = 0, singular[0] / GRAM_LIMIT
+    while found and kept < rank and singular[kept] > floor:
+        set_multiple(1.0 / singular[kept], left[kept], square[kept])
+        singular[kept] = math.sqrt(singular[kept])
+        kept += 1
+    return kept if kept >= wanted else 0
 
 
-@routine
-def decompose(columns: MatrixOut, graded: bool, right: MatrixOut, svd: Svd) -> bool:
-    """Decompose the matrix whose transpose is `columns`, overwriting it; return whether it worked.
-
-    `right` receives the right vectors, as rows. A square matrix with columns of very different
-    lengths is `graded`: Jacobi's method keeps the digits of its small singular values.
-    """
-    singular, left, _, transposed, work, integers, _ = svd
-    h, p = right.shape
-    ld = columns.shape[1]
-    if graded and h == p:
-        info = dgesvj(
-            GENERAL, UPPER, VECTORS, h, p, columns, ld, singular, 0, right, p, work, work.size
-        )
-        for i in range(h):
-            singular[i] *= work[0]
-            set_multiple(1.0, columns[i, :h], left[i])
-        return bool(info >= 0)
-    info = dgesdd(
-        SLIM, h, p, columns, ld, singular, left, h, transposed, h, work, work.size, integers
-    )
-    transpose(transposed, right)
-    return bool(info == 0)
+@inline_routine
+def gram_accuracy(kept: int, svd: Svd) -> float:
+    """Return how far from orthonormal the right vectors that `decompose_square` kept may be."""
+    return float(EPS * (svd.singular[0] / svd.singular[kept - 1]) ** 2)
 
 
 @routine

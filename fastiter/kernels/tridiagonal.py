@@ -10,6 +10,7 @@ from .arrays import Matrix, MatrixOut, Vector, VectorOut
 from .compiler import inline_routine, routine
 from .lanes import WIDTH, from_lane, fused, load, spread, store, total, where
 from .lapack import LOWER, NO, RIGHT, TRANSPOSE, UNIT, UPPER, dgemm, dsytrd, dtrsm
+from .memory import empty
 from .vectors import clear, dot, fill, set_multiple, subtract_multiple, transpose
 
 SPARE_ROWS = 5
@@ -65,7 +66,7 @@ def _reduce(table: MatrixOut, diagonal: VectorOut, beside: VectorOut) -> None:
 
 @routine
 def tridiagonalise(
-    matrix: Matrix, diagonal: VectorOut, beside: VectorOut, table: MatrixOut, work: VectorOut
+    matrix: Matrix, diagonal: VectorOut, beside: VectorOut, table: MatrixOut
 ) -> None:
     """Reduce a matrix of entries near 1, from its lower triangle. `beside` ends with a zero."""
     h, a = diagonal.size, table[2:]
@@ -77,6 +78,7 @@ def tridiagonalise(
                 a[i, j] = a[j, i]
         _reduce(table, diagonal, beside)
         return
+    work = empty(65 * h)
     dsytrd(LOWER, h, a, a.shape[1], diagonal, beside, work, work[h:], work.size - h)
     beside[h - 1] = 0.0
     for k in range(h - 1):
@@ -96,9 +98,10 @@ def count_above(floor: float, diagonal: Vector, beside: Vector) -> int:
 
 
 @inline_routine
-def reflect_back(table: MatrixOut, rows: MatrixOut, work: VectorOut) -> None:
+def reflect_back(table: MatrixOut, rows: MatrixOut) -> None:
     """Carry rows from the tridiagonal matrix's basis to the first, using up the table."""
-    h, width, images = len(rows), table.shape[1], work[_PANEL * _PANEL :]
+    h, width = len(rows), table.shape[1]
+    work, images = empty(_PANEL, _PANEL), empty(_PANEL, h)
     for k in range((h - 2) // _PANEL * _PANEL, -1, -_PANEL):
         # A panel U of reflections makes I − U′S⁻¹U, where S is the unit triangle of UU′.
         panel, part, count, n = table[1 + k, k:], rows[0, k:], min(_PANEL, h - 1 - k), h - k

@@ -4,27 +4,31 @@ import math
 
 from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, routine
+from .deflation import decompose_rest, worth_keeping
 from .lanes import LINE, WIDTH, load, prefetch, store
 from .layout import (
     ACCURACY,
     COLUMN_ROWS,
     COUNT,
     EPS,
+    FIXED,
     NOISE,
+    NORM,
     NOT_CONVERGED,
     NOT_FINITE,
     OK,
     RANK,
+    RANK_UNKNOWN,
     RSS,
     WEIGHT,
 )
 from .memory import empty
-from .products import add_cross_products
+from .products import add_cross_products, multiply
 from .rank import find_rank, project_responses
-from .survey import survey
-from .svd import allocate_svd, decompose_square, drop_directions
+from .survey import set_widths, survey
+from .svd import Svd, allocate_svd, decompose_square, drop_directions, gram_accuracy
 from .tiles import CROSS
-from .vectors import aligned_empty, clear, fill, padded, set_multiple, transpose
+from .vectors import aligned_empty, clear, fill, padded, set_multiple, set_product, transpose
 
 _CHUNK = 240
 
@@ -35,6 +39,7 @@ def _standardise(
     root: Vector,
     intercept: bool,
     levels: Vector,
+    scale: bool,
     columns: MatrixOut,
     facts: VectorOut,
     block: MatrixOut,
@@ -42,18 +47,41 @@ def _standardise(
     squares: VectorOut,
     tile: MatrixOut,
 ) -> bool:
-    """Survey some columns, and put them in `tile` as unit columns; return if they are finite."""
+    """Survey some columns, and put them in `tile`, centred; return whether they are finite."""
     count, nothing = X.shape[1], X[:, :0]
     clear(block[1 + count :])
     if not survey(X, nothing, root, intercept, levels, columns, facts, block, cross, squares):
         return False
     roots, n, inverse_root = block[0], block.shape[1], 1.0 / math.sqrt(facts[WEIGHT])
     for j in range(count):  # the block still holds these columns, less their origins
-        mean, unit = cross[1 + j, 0] * inverse_root, columns[RSS, j]
+        mean = cross[1 + j, 0] * inverse_root
+        unit = columns[RSS, j] * (1.0 if scale else columns[NORM, j])
         for i in range(0, n, WIDTH):
             store(block[1 + j], i, (load(block[1 + j], i) - mean * load(roots, i)) * unit)
     fill(columns[RSS], 0.0)
     transpose(block[1 : 1 + tile.shape[1], : len(X)], tile)
+    return True
+
+
+@routine
+def _finish_collinear(
+    kept: int, widths: Vector, loadings: MatrixOut, columns: Matrix, facts: VectorOut, svd: Svd
+) -> bool:
+    """Turn the loadings into the inverse itself, and the rotation into the identity."""
+    rows, p = loadings.shape
+    working, narrowing = empty(rows, p), empty(p)
+    for j in range(p):
+        narrowing[j] = 1.0 / widths[j] if widths[j] else 0.0
+    for i in range(rows):
+        set_product(loadings[i], narrowing, working[i])
+    if not decompose_rest(working, kept, False, loadings, svd):
+        return False
+    multiply(svd.square[:kept], working, loadings)
+    clear(svd.square)
+    for i in range(rows):
+        set_product(loadings[i], widths, loadings[i])
+        svd.square[i, i] = 1.0
+    find_rank(kept, loadings, columns, facts, svd)
     return True
 
 
@@ -66,6 +94,7 @@ def compress_wide_designs(
     roots: Matrix,
     intercept: bool,
     levels: Matrix,
+    scale: bool,
     singular: MatrixOut,
     basis: CubeOut,
     rotation: CubeOut,
@@ -77,6 +106,8 @@ def compress_wide_designs(
     """Compress each design to its singular vectors. `basis` receives U′, which is square.
 
     The inverse of `layout` is rotation · loadings: forming it would cost more than all the rest.
+    Without `scale`, the vectors are those of the centred columns in the user's units. That serves
+    only where the rows have full rank, and RANK_UNKNOWN asks for the unit columns instead.
     """
     rows, p, responses = X.shape[1], X.shape[2], Y.shape[2]
     width, side = min(padded(max(p, responses)), _CHUNK), (rows + 3) // 4 * 4
@@ -84,7 +115,8 @@ def compress_wide_designs(
     tile = aligned_empty(side, width)
     gram = empty(side, side)
     cross, squares, spare = empty(width + 4, CROSS), empty(width), empty(COLUMN_ROWS * width)
-    svd, units = allocate_svd(rows, p), empty(responses, rows)
+    svd, units = allocate_svd(rows), empty(responses, rows)
+    widths = empty(p)
     clear(tile)
     for d in range(first, last):
         root, level = roots[d % len(roots)], levels[d % len(levels)]
@@ -102,15 +134,18 @@ def compress_wide_designs(
                 for j in range(start, start + count, LINE):
                     prefetch(loadings[d, i], j)
             if not _standardise(
-                data, root, intercept, level[start:], own, facts[d], block, cross, squares, tile
-            ):
+                data, root, intercept, level[start:], scale or start >= p,
+                own, facts[d], block, cross, squares, tile,
+            ):  # fmt: skip
                 return NOT_FINITE
             for row in range(COLUMN_ROWS):
                 set_multiple(1.0, own[row], columns[d, row, start:])
             if start < p:
+                if not set_widths(own[NORM], scale, widths[start:]):
+                    return RANK_UNKNOWN
                 add_cross_products(tile, gram[:rows])
                 for i in range(rows):
-                    set_multiple(1.0, tile[i, :count], loadings[d, i, start:])
+                    set_product(tile[i, :count], widths[start:], loadings[d, i, start:])
             else:
                 for k in range(count):
                     set_multiple(1.0, block[1 + k, :rows], units[start - p + k])
@@ -119,19 +154,15 @@ def compress_wide_designs(
             columns[d, NOISE, j] += 2.0 * EPS * math.sqrt(p)
 
         rank = int(facts[d, COUNT]) - intercept
-        if rank > 0 and decompose_square(gram, rank, svd):
+        kept = decompose_square(gram, rank, worth_keeping(rank), svd) if rank > 0 else 0
+        if 0 < kept == rank:
             drop_directions(rank, svd.square, svd)
-            facts[d, RANK] = rank
-            facts[d, ACCURACY] = EPS * (svd.singular[0] / svd.singular[rank - 1]) ** 2
-        else:
-            matrix = empty(p, rows)
-            transpose(loadings[d], matrix)
-            if not find_rank(matrix, loadings[d], columns[d], facts[d], svd):
-                return NOT_CONVERGED
-            for i in range(rows):
-                fill(svd.square[i], 0.0)
-                svd.square[i, i] = 1.0
+            facts[d, RANK], facts[d, ACCURACY] = rank, gram_accuracy(rank, svd)
+        elif not _finish_collinear(kept, widths, loadings[d], columns[d], facts[d], svd):
+            return NOT_CONVERGED
         project_responses(units, z[d], columns[d], facts[d], svd)
+        if not scale and facts[d, RANK] + facts[d, FIXED] < facts[d, COUNT]:
+            return RANK_UNKNOWN
         set_multiple(1.0, svd.singular, singular[d])
         for i in range(rows):
             set_multiple(1.0, svd.left[i], basis[d, i])

@@ -86,7 +86,7 @@ def collinearity(X: Any, *, intercept: bool = True) -> Collinearity:
     Collinearity
     """
     source = X if isinstance(X, Compressed) else read_design(X, intercept)
-    data, _ = compressed(source, -1, spectral=True)
+    data, _ = compressed(source, -1, scale=True)
     if data.schema.layout == "separate":
         raise ValueError("X must be one design, not a batch of them")
     spectrum = spectrum_of(data, True, -1)

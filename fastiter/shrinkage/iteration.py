@@ -173,7 +173,7 @@ def iterate(
         return fit_matrix_free(need_rows(rows, 'solver="krylov"'), request)
 
     solver = "spectral" if solver == "auto" or rule == "average" else solver
-    found, _ = compressed(source, workers, scale and solver == "spectral")
+    found, _ = compressed(source, workers, scale if solver == "spectral" else None)
     spectral = None
     if solver == "spectral" or rule or robust:
         params, spectral = _fit_spectrally(found, rows, request)

@@ -35,7 +35,7 @@ def _compress_triangle(triangle: Floats) -> Compressed:
 class _Factored:
     """X = QR, or X′ = QR if X is wide: the iteration matrix of X′ is the transpose of that of X."""
 
-    def __init__(self, X: Any, alpha: object) -> None:
+    def __init__(self, X: Any, alpha: object, spectral: bool) -> None:
         self._alpha = check_alpha(alpha)
         rows = read_design(X, False)
         if rows.sparse:
@@ -47,7 +47,7 @@ class _Factored:
             rows = read_design(self._rows, False)
         self._reflectors: Any = None
         try:
-            self.data = compress_rows(rows, -1, cholesky_only=True)
+            self.data = compress_rows(rows, -1, False if spectral else None, cholesky_only=True)
         except CollinearError:  # X R⁻¹ would be too far from orthonormal to stand for Q
             finite, p = as_finite(self._rows, "X"), self._rows.shape[1]
             self._reflectors = scipy.linalg.lapack.dgeqrt(min(_PANEL, p), finite)[:2]
@@ -85,7 +85,7 @@ def iteration_matrix(X: Any, n: float, *, alpha: float | None = None) -> Floats:
     ndarray of shape (p, T)
     """
     m = float(options.whole("n", n) + 1)
-    factored = _Factored(X, alpha)
+    factored = _Factored(X, alpha, spectral=True)
     spectrum = spectrum_of(factored.data, False, -1)
     fitted = iteration_shares(factored.step(spectrum.top) * spectrum.ratios, np.array([m]))[0, 0, 0]
     loadings = spectrum.directions[0] * factored.scale
@@ -115,7 +115,7 @@ def doubling(X: Any, steps: int | None = None, *, alpha: float | None = None) ->
     ndarray of shape (p, T)
     """
     n = math.inf if steps is None else 2.0 ** min(options.whole("steps", steps), 1000) - 1
-    factored = _Factored(X, alpha)
+    factored = _Factored(X, alpha, spectral=False)
     data, norms = factored.data, factored.data.columns[0, NORM, :-1]
     p, unit = norms.size, norms.max() or 1.0
     R = data.factor[0] * (norms / unit)

@@ -10,7 +10,7 @@ from ..data.factorisation import SVD_FAILED_MESSAGE
 from ..inference.contrasts import Basis
 from ..kernels.arrays import Floats
 from ..kernels.filters import tabulate_shares
-from ..kernels.layout import WEIGHT
+from ..kernels.layout import NORM, WEIGHT
 from ..kernels.spectrum import diagonalise
 from ..support import options
 from ..support.workers import in_blocks
@@ -50,11 +50,11 @@ class Spectrum(NamedTuple):
 def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
     """Decompose the working columns: the unit columns rescaled, or those the user gave."""
     designs, h, p = data.loadings.shape
-    if scale and data.singular is not None:  # the data were compressed to this very basis
+    if data.singular is not None and scale != data.unscaled:  # compressed to this very basis
         largest = np.where(data.singular[:, :1] > 0, data.singular[:, :1], 1.0)
         ratios = (data.singular / largest) ** 2
-        widths = np.full((designs, p), 1 / largest)
-        top = data.facts[:, WEIGHT] * data.singular[:, 0] ** 2
+        widths = (np.ones(p) if scale else data.columns[:, NORM, :p]) / largest
+        top = data.singular[:, 0] ** 2 * (data.facts[:, WEIGHT] if scale else 1.0)
         smallest = ratios[ratios > 0].min(initial=1.0)
         return Spectrum(
             top, ratios, widths, data.rotation, data.loadings, data.z, data.basis, smallest

@@ -81,11 +81,13 @@ def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Float
     check_enough_for_folds(int(data.facts[:, COUNT].min()))
     folds, total = rows.folds(FOLDS), np.zeros(shape)
     h, p = whole.loadings.shape[1:]
+    wide = folds.shape[1] * (FOLDS - 1) <= p * FOLDS
     for fold in range(FOLDS):
-        train = compress_rows(rows.only(folds != fold), workers, scale)
+        # Rows of no weight save a copy of tall data, but would enlarge the Gram matrix of wide.
+        others = rows.subset(folds != fold) if wide else rows.only(folds != fold)
+        train = compress_rows(others, workers, scale)
         own = spectrum_of(train, scale, workers)
-        held = folds == fold
-        test = rows.only(held).take(np.flatnonzero(held.any(axis=0)))
+        test = rows.subset(folds == fold)
         errors, _ = test.sum_kernel(
             score_held_out, shape, shape[1] + h * (p + shape[1]) / 10, workers,
             whole.ratios, data.facts, own.ratios, steps, ridge, own.directions, own.z,
