@@ -8,13 +8,16 @@ import math
 from .arrays import Cube, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, inline_routine, routine
 from .filters import grid_length, grid_point, set_shares
-from .lanes import WIDTH, load_first, pick, spread, store, store_first, total
+from .lanes import WIDTH, load_first, pick, spread, store_first, total
 from .layout import COUNT, FIXED, NORM, OFFSET, ORIGIN, RANK, RSS, SCALE
 from .memory import empty
-from .vectors import aligned_empty, combine_rows, dot, fill, set_multiple
+from .products import multiply
+from .vectors import aligned_empty, combine_rows, dot, fill, set_multiple, set_product
 
 # The columns of a fit's `outcome`: m, the unit RSS, and the effective degrees of freedom.
 TUNING, FIT_RSS, EDF = 0, 1, 2
+# So many responses on one design share a pass over its directions.
+GROUP = 64
 
 
 @inline_routine
@@ -33,25 +36,38 @@ def to_user_units(beta: Vector, columns: Matrix, response: int, params: VectorOu
 
 
 @inline_routine
+def _combine(amounts: Matrix, rows: Matrix, out: MatrixOut) -> None:
+    if len(amounts) == 1:
+        combine_rows(amounts[0], rows, out[0])
+    else:
+        multiply(amounts, rows, out)
+
+
+@routine
 def _assemble(
-    fitted: Vector,
-    rotation: Matrix,
-    directions: Matrix,
-    z: Vector,
-    columns: Matrix,
-    response: int,
-    work: MatrixOut,
-    params: VectorOut,
+    first: int,
+    last: int,
+    fitted: Matrix,
+    rotation: Cube,
+    directions: Cube,
+    z: Cube,
+    columns: Cube,
+    params: MatrixOut,
 ) -> None:
-    h, p = directions.shape
-    amounts = work[0, :h]
-    for i in range(0, h, WIDTH):
-        store(work, i, load_first(fitted, i, h - i) * load_first(z, i, h - i))
-    if rotation.size:
-        combine_rows(amounts, rotation, work[2])
-        amounts = work[2, :h]
-    combine_rows(amounts, directions, work[1])
-    to_user_units(work[1, :p], columns, response, params)
+    responses, h, p = z.shape[1], z.shape[2], directions.shape[2]
+    group, step = min(responses, last - first, GROUP), len(fitted) > 1
+    amounts, rotated, beta = empty(group, h), empty(group, h), aligned_empty(group, p)
+    while first < last:
+        d, k = divmod(first, responses)
+        count = min(group, responses - k, last - first)
+        for i in range(count):
+            set_product(fitted[(first + i) * step], z[d, k + i], amounts[i])
+        if rotation.size:
+            _combine(amounts[:count], rotation[d], rotated)
+        _combine((rotated if rotation.size else amounts)[:count], directions[d], beta)
+        for i in range(count):
+            to_user_units(beta[i, :p], columns[d], k + i, params[first + i])
+        first += count
 
 
 @driver
@@ -66,19 +82,7 @@ def assemble_filters(
     params: MatrixOut,
 ) -> None:
     """Compute the parameters of each replication's filter; one row of `fitted` may serve all."""
-    work = aligned_empty(3, directions.shape[2])
-    for r in range(first, last):
-        d, k = divmod(r, z.shape[1])
-        _assemble(
-            fitted[r % len(fitted)],
-            rotation[d],
-            directions[d],
-            z[d, k],
-            columns[d],
-            k,
-            work,
-            params[r],
-        )
+    _assemble(first, last, fitted, rotation, directions, z, columns, params)
 
 
 @driver
@@ -94,12 +98,11 @@ def fit_least_squares(
     params: MatrixOut,
 ) -> float:
     """Fit with the filter of ones; return about the worst condition number, ∞ if singular."""
-    p = inverse.shape[2]
-    work, worst = aligned_empty(3, p), 1.0
+    p, worst = inverse.shape[2], 1.0
     fill(fitted[0], 1.0)
+    _assemble(first, last, fitted, inverse[:0], inverse, z, columns, params)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
-        _assemble(fitted[0], inverse[d, :0], inverse[d], z[d, k], columns[d], k, work, params[r])
         outcome[r, TUNING], outcome[r, FIT_RSS] = math.inf, columns[d, RSS, p + k]
         outcome[r, EDF] = facts[d, RANK] + (params.shape[1] - p)
         if r == first or k == 0:
@@ -139,7 +142,7 @@ def apply_filters(
 ) -> None:
     """Fit each replication at its lowest score, or, with no scores, at outcome[:, TUNING]."""
     h, p = z.shape[2], directions.shape[2]
-    work, kept, unfitted = aligned_empty(3, p), empty(h), empty(h)
+    kept, unfitted = empty(h), empty(h)
     for r in range(first, last):
         d, k = divmod(r, z.shape[1])
         step = steps[d % steps.size]
@@ -163,4 +166,4 @@ def apply_filters(
         outcome[r, FIT_RSS] = columns[d, RSS, p + k] + total(squares)
         outcome[r, EDF] = facts[d, FIXED] + total(sums)
         set_multiple(1.0, kept, fitted[r])
-        _assemble(kept, rotation[d], directions[d], z[d, k], columns[d], k, work, params[r])
+    _assemble(first, last, fitted, rotation, directions, z, columns, params)

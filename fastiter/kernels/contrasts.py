@@ -8,7 +8,7 @@ from .lanes import WIDTH, absolute, load, load_first, spread, sqrt, store, store
 from .lapack import NO, TRANSPOSE, dgemm
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
 from .memory import empty
-from .products import multiply, multiply_columns
+from .products import gram_of_columns, mirror, multiply, multiply_columns
 from .vectors import dot, fill, padded, prefetch_later, set_multiple
 
 
@@ -100,7 +100,7 @@ def filter_covariances(
     """
     h, p, n = directions.shape[1], directions.shape[2], se.shape[1]
     lead, responses = n - p, columns.shape[2] - p
-    loadings, unit, products = empty(h + 1, n), empty(p + 1), empty(n if cov.size else 0, n)
+    loadings, unit, holder = empty(h + 1, n), empty(p + 1), first
     units, deviations = empty(padded(n)), empty(padded(n))
     weighted, zeros = empty(h + 1, n) if omega.size else loadings, empty(p)
     fill(zeros, 0.0)
@@ -125,12 +125,17 @@ def filter_covariances(
                     sums += load_first(loadings[i], j, n - j) * load_first(weighted[i], j, n - j)
                 store(deviations, j, sqrt(absolute(sums)))
                 store(units, j, where(own == 0.0, math.nan, own))
-            if cov.size:
-                multiply_columns(loadings, weighted, products)
+            # The last replication to share these products holds them, and scales them in place.
+            holder = r if len(fitted) > 1 or omega.size else min(r - k + responses, last) - 1
+            if cov.size and omega.size:
+                multiply_columns(loadings, weighted, cov[holder])
+            elif cov.size:
+                gram_of_columns(loadings, False, cov[holder])
+                mirror(cov[holder])
         factor = columns[d, NORM, p + k] * (1.0 if omega.size else math.sqrt(sigma2[r]))
         for j in range(0, n, WIDTH):
             store_first(se[r], j, n - j, load(deviations, j) * (load(units, j) * factor))
-        for i in range(len(products)):
+        for i in range(n if cov.size else 0):
             for j in range(0, n, WIDTH):
                 scales = (load(units, j) * factor) * (spread(units[i]) * factor)
-                store_first(cov[r, i], j, n - j, load_first(products[i], j, n - j) * scales)
+                store_first(cov[r, i], j, n - j, load_first(cov[holder, i], j, n - j) * scales)

@@ -1,8 +1,8 @@
 """Matrix products. Small ones stay in registers; BLAS, which repacks them, takes the large."""
 
 from .arrays import Matrix, MatrixOut
-from .compiler import routine
-from .lanes import WIDTH
+from .compiler import inline_routine, routine
+from .lanes import LINE, WIDTH
 from .lapack import NO, TRANSPOSE, UPPER, dgemm, dsyrk
 from .tiles import CROSS, CROSS_ROWS, ROWS, WIDE, add_cross_tile, multiply_tile
 from .vectors import dot
@@ -67,15 +67,24 @@ def gram_of_rows(a: Matrix, out: MatrixOut) -> None:
 
 @routine
 def gram_of_columns(a: Matrix, triangular: bool, out: MatrixOut) -> None:
-    """Set the lower triangle of out to that of a′a, where a is square or upper triangular."""
-    p = len(a)
+    """Set the lower triangle of out to that of a′a, where a may be upper triangular."""
+    h, p = a.shape
     if p <= _SHORT_STRIP:
-        _multiply_tiles(a, 1, p, p, p, a, out)
+        _multiply_tiles(a, 1, p, p, h, a, out)
         return
-    for start in range(0, p, _SHORT_STRIP):  # each strip of a triangle skips its zeros
-        skip, rows = start if triangular else 0, min(_SHORT_STRIP, p - start)
-        kept = 1.0 if start else 0.0
-        dsyrk(UPPER, NO, p - skip, rows, 1.0, a[start, skip:], p, kept, out[skip, skip:], p)
+    strip = _SHORT_STRIP if triangular else h
+    for start in range(0, h, strip):  # each strip of a triangle skips its zeros
+        rows, kept = min(strip, h - start), 1.0 if start else 0.0
+        dsyrk(UPPER, NO, p - start, rows, 1.0, a[start, start:], p, kept, out[start, start:], p)
+
+
+@inline_routine
+def mirror(matrix: MatrixOut) -> None:
+    """Copy the lower triangle to the upper."""
+    for start in range(0, len(matrix), LINE):
+        for j in range(min(start + LINE, len(matrix))):
+            for i in range(max(start, j + 1), min(start + LINE, len(matrix))):
+                matrix[j, i] = matrix[i, j]
 
 
 @routine

@@ -63,7 +63,7 @@ def fit_at(family: Family, m: Floats | float | None, scores: Floats = NO_SCORES)
     if m is not None:
         outcome[:, TUNING] = m
     in_blocks(
-        apply_filters, count, 100 + h * (20 + p), workers,
+        apply_filters, count, 100 + h * (20 + p / min(data.z.shape[1], 16)), workers,
         scores if m is None else NO_SCORES, spectrum.ratios, steps, ridge, spectrum.rotation,
         spectrum.loadings, spectrum.z, data.columns, data.facts, outcome, fitted, params,
     )  # fmt: skip
@@ -91,7 +91,7 @@ def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Float
         errors, _ = test.sum_kernel(
             score_held_out, shape, shape[1] + h * (p + shape[1]) / 10, workers,
             whole.ratios, data.facts, own.ratios, steps, ridge, own.directions, own.z,
-            train.columns,
+            train.columns, sharing=p // 8,
         )  # fmt: skip
         total += errors * (train.response(NORM) * data.response(SCALE))[:, None] ** 2
     total /= data.spread(data.facts[:, COUNT, None])
@@ -107,7 +107,7 @@ def tune(family: Family, rows: Rows | None, rule: str, sigma2: float | None) -> 
         scores, _ = rows.sum_kernel(
             score_leave_one_out, shape, shape[1] + h * (p + 2 * shape[1]) / 10, workers,
             spectrum.ratios, steps, ridge, spectrum.loadings, spectrum.basis, spectrum.z,
-            data.columns, data.facts,
+            data.columns, data.facts, sharing=p // 8,
         )  # fmt: skip
         return fit_at(family, None, scores)
     if rule in ("loo", "cv"):
