@@ -1,6 +1,7 @@
 """The calls to the kernels that factorise tall and wide rows."""
 
 import numpy as np
+import scipy
 
 from ..kernels import layout
 from ..kernels.arrays import Floats
@@ -57,32 +58,34 @@ def factorise(
     triangle = singular = None
     if count > p:
         basis = rotation = _NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
-        if scale is not None and p > SMALL_SIDE:
-            singular = np.empty((designs, p))
-            outputs = singular, loadings, z, columns, facts
-            if in_blocks(
-                compress_principal, designs, cost, workers, X, Y, roots, intercept, scale, *outputs
-            ):
-                return factorise(X, Y, roots, intercept, levels, workers, None, cholesky_only)
-            status = layout.OK
-        else:
-            triangle = np.empty((designs, p, p))
+        triangle = np.empty((designs, p, p))
+        outputs = triangle, loadings, z, columns, facts
+        if scale is None or p <= SMALL_SIDE:
             status = in_blocks(
-                compress_designs, designs, cost, workers,
-                X, Y, roots, intercept, levels, triangle, loadings, z, columns, facts,
+                compress_designs, designs, cost, workers, X, Y, roots, intercept, levels, *outputs
+            )
+        else:
+            singular = np.empty((designs, p))
+            status = in_blocks(
+                compress_principal, designs, cost, workers,
+                X, Y, roots, intercept, scale, singular, *outputs,
             )  # fmt: skip
+            triangular = facts[:, layout.TRIANGULAR]
+            if status == layout.NOT_FINITE or triangular.all():
+                singular = None
+            elif triangular.any():  # a batch must be of one kind
+                return factorise(X, Y, roots, intercept, levels, workers)
+            else:
+                triangle = None
         if cholesky_only and status == layout.RANK_UNKNOWN:
             raise CollinearError
         # Each slower method takes what the last left, and is compiled only if it is ever needed.
         if status == layout.RANK_UNKNOWN:
             status = in_blocks(
-                reflect_designs, designs, 4 * cost, workers,
-                X, Y, roots, intercept, triangle, loadings, z, columns, facts,
-            )  # fmt: skip
-        if status == layout.RANK_UNKNOWN:
-            status = in_blocks(
-                reveal_ranks, designs, 100 * p * p, workers, triangle, loadings, z, columns, facts
+                reflect_designs, designs, 4 * cost, workers, X, Y, roots, intercept, *outputs
             )
+        if status == layout.RANK_UNKNOWN:
+            status = in_blocks(reveal_ranks, designs, 100 * p * p, workers, *outputs)
     elif cholesky_only:
         raise CollinearError
     else:
@@ -102,3 +105,22 @@ def factorise(
     unscaled = singular is not None and scale is False
     log_weight = 2 * np.log(np.where(roots == 0, 1.0, roots)).sum(axis=1) if roots.size else 0.0
     return triangle, rotation, loadings, z, columns, facts, basis, singular, unscaled, log_weight
+
+
+def own_factors(triangle: Floats) -> Factors | None:
+    """Let a triangle stand as its own factor, with a zero response, if its rank is plainly full."""
+    p, peaks = len(triangle), np.abs(triangle).max(axis=0)
+    if not peaks.min() > 1e-300:
+        return None
+    norms = peaks * np.linalg.norm(triangle / peaks, axis=0)
+    unit = np.ascontiguousarray(triangle / norms)
+    inverse, zero_pivot = scipy.linalg.lapack.dtrtri(unit)
+    magnification = p * np.abs(inverse).max()
+    if zero_pivot or not magnification < 1e12:
+        return None
+    columns, facts = np.zeros((1, layout.COLUMN_ROWS, p + 1)), np.zeros((1, layout.FACTS))
+    columns[0, layout.NORM, :p], columns[0, layout.SCALE, :p] = norms, 1 / norms
+    facts[0, [layout.COUNT, layout.WEIGHT, layout.RANK]] = p
+    facts[0, layout.TRIANGULAR], facts[0, layout.ACCURACY] = 1.0, layout.EPS * magnification
+    z, basis = np.zeros((1, 1, p)), np.eye(p)[None]
+    return unit[None], _NO_BASIS, inverse.T[None], z, columns, facts, basis, None, False, 0.0

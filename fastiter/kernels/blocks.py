@@ -1,18 +1,20 @@
 """Reading the user's rows, a cache-sized block at a time, with each column contiguous."""
 
 from .arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import routine, strict_routine
-from .lanes import LINE, WIDTH, load, load_down, prefetch, store
+from .compiler import inline_routine, routine, strict_routine
+from .lanes import LINE, WIDTH, copy_tile, load, load_down, prefetch, store
 from .layout import OFFSET, ORIGIN, SCALE
 from .vectors import fill, padded, set_multiple
 
 _STRIP = 4 * LINE
+# A tile of cross products keeps seven or eight rows of a block in the nearest cache.
+_LONGEST = 480 if WIDTH == 8 else 360
 
 
 @routine
 def block_length(rows: int) -> int:
     """Return the rows in each of some equal blocks, in whole lanes."""
-    length = padded(-(-rows // max(-(-rows // 480), 1)))
+    length = padded(-(-rows // max(-(-rows // _LONGEST), 1)))
     return length if length % 128 else length + WIDTH  # a power of two would crowd the cache
 
 
@@ -27,38 +29,69 @@ def load_roots(root: Vector, start: int, rows: int, out: VectorOut) -> None:
         fill(out[:count], 1.0)
 
 
+@inline_routine
+def _load_by_tiles(
+    data: AnyMatrix, roots: Vector, columns: Matrix, first: int, out: MatrixOut
+) -> None:
+    (count, p), n, stride = data.shape, roots.size, data.strides[0] >> 3
+    far_apart = stride > 8 * _STRIP
+    step = stride if far_apart else LINE
+    for strip in range(0, count, _STRIP):
+        ahead = (strip + 2 * _STRIP) * stride
+        for left in range(0, p, WIDTH):
+            j = min(left, p - WIDTH)
+            origin, offset = load(columns[ORIGIN], first + j), load(columns[OFFSET], first + j)
+            scale = load(columns[SCALE], first + j)
+            if far_apart:  # fetch further along these rows, instead of later rows
+                ahead = (strip + left % LINE * _STRIP // LINE) * stride + j + 4 * LINE
+            for top in range(strip, min(strip + _STRIP, count), WIDTH):
+                for _ in range(WIDTH * WIDTH // (2 * LINE)):  # the hardware would not foresee it
+                    prefetch(data, ahead)
+                    prefetch(data, ahead + step)
+                    ahead += 2 * step
+                i = min(top, count - WIDTH)
+                copy_tile(data, i, j, origin, offset, load(roots, i), scale, out, j * n + i, n)
+
+
+@inline_routine
+def _load_by_columns(
+    data: AnyMatrix, roots: Vector, columns: Matrix, first: int, out: MatrixOut
+) -> None:
+    (count, p), n, contiguous = data.shape, roots.size, data.strides[0] == data.itemsize
+    height = n if contiguous or p < WIDTH else _STRIP
+    for strip in range(0, count, height):
+        for j in range(p):
+            origin, offset = columns[ORIGIN, first + j], columns[OFFSET, first + j]
+            scale, column = columns[SCALE, first + j], data[:, j]
+            for top in range(strip, min(strip + height, count), WIDTH):
+                i = min(top, count - WIDTH)
+                values = load(column, i) if contiguous else load_down(data, i, j)
+                prefetch(column, i + n)
+                store(out, j * n + i, ((values - origin) - offset) * load(roots, i) * scale)
+
+
 @strict_routine
 def load_columns(
     data: AnyMatrix, start: int, roots: Vector, columns: Matrix, first: int, out: MatrixOut
 ) -> None:
-    """Load rows from `start` on, shifted, weighted and scaled as in columns[:, first:]."""
-    n, count = roots.size, min(roots.size, data.shape[0] - start)
-    whole, by_column = count & -WIDTH, data.strides[0] == data.itemsize
-    stride = data.strides[0] >> 3
-    far_apart = stride > 8 * _STRIP
-    # Either way the data are read in the order in which they lie in memory.
-    for strip in range(0, whole, n if by_column else _STRIP):
-        ahead = (start + strip + 3 * _STRIP) * stride
-        for j in range(data.shape[1]):
-            origin, offset = columns[ORIGIN, first + j], columns[OFFSET, first + j]
-            scale, column = columns[SCALE, first + j], data[:, j]
-            if far_apart:  # fetch further along these rows, instead of later rows
-                ahead = (start + strip + (j & (WIDTH - 1))) * stride + j + 4 * LINE
-            for i in range(strip, whole if by_column else min(strip + _STRIP, whole), WIDTH):
-                values = load(column, start + i) if by_column else load_down(data, start + i, j)
-                prefetch(data, ahead)  # the hardware would not foresee it
-                ahead += WIDTH * stride if far_apart else WIDTH
-                store(out, j * n + i, ((values - origin) - offset) * load(roots, i) * scale)
-    for j in range(data.shape[1] if whole < n else 0):
-        for i in range(whole, n, WIDTH):
+    """Load rows from `start` on, shifted, weighted and scaled as in columns[:, first:].
+
+    They are read in the order in which they lie in memory. The last lanes overlap those before.
+    """
+    n, part = roots.size, data[start : start + roots.size]
+    count, p = part.shape
+    for i in range(count & -WIDTH, n, WIDTH):
+        for j in range(p):
             store(out, j * n + i, 0.0)
-        origin, offset = columns[ORIGIN, first + j], columns[OFFSET, first + j]
-        scale, i = columns[SCALE, first + j], count - WIDTH
-        if count > whole > 0:  # the last lanes overlap those before them
-            values = load_down(data, start + i, j)
-            store(out, j * n + i, ((values - origin) - offset) * load(roots, i) * scale)
-        for i in range(0 if whole else count):
-            out[j, i] = ((data[start + i, j] - origin) - offset) * roots[i] * scale
+    if count < WIDTH:
+        for j in range(first, first + p):
+            for i in range(count):
+                shifted = (part[i, j - first] - columns[ORIGIN, j]) - columns[OFFSET, j]
+                out[j - first, i] = shifted * roots[i] * columns[SCALE, j]
+    elif p >= WIDTH and data.strides[1] == data.itemsize:
+        _load_by_tiles(part, roots, columns, first, out)
+    else:
+        _load_by_columns(part, roots, columns, first, out)
 
 
 @routine

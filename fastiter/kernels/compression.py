@@ -24,8 +24,8 @@ from .memory import empty
 from .survey import survey, unit_products
 from .vectors import aligned_empty, clear, combine_rows, dot, prefetch_later, set_multiple
 
-# Householder reflections are applied this many at a time.
-PANEL = 16
+# Householder reflections are applied at most this many at a time.
+PANEL = 48
 
 
 class Scratch(NamedTuple):
@@ -46,7 +46,7 @@ def allocate_scratch(rows: int, p: int, responses: int) -> Scratch:
     block = aligned_empty(height, block_length(rows))
     clear(block[1 + p + responses :])
     table = aligned_empty(p if p <= SMALL else 0, 2 * p + responses)
-    cross, reflectors = empty(height, width), empty(2 * PANEL * height)
+    cross, reflectors = empty(height, width), empty(2 * min(PANEL, p + 1) * height)
     return Scratch(block, cross, empty(p + responses), empty(p), reflectors, table)
 
 
@@ -95,6 +95,31 @@ def _magnification(inverse: Matrix, z: Matrix, columns: MatrixOut, scratch: Scra
     return math.sqrt(trace * largest)
 
 
+@inline_routine
+def factor_products(
+    factor: MatrixOut,
+    inverse: MatrixOut,
+    z: MatrixOut,
+    columns: MatrixOut,
+    facts: VectorOut,
+    scratch: Scratch,
+) -> int:
+    """Finish `compress_design` from the unit products in scratch.cross."""
+    rank = 0
+    for j in range(len(factor)):
+        rank += columns[NORM, j] > 0.0
+    facts[RANK], facts[TRIANGULAR] = rank, 1.0
+    if cholesky(scratch.cross, factor, inverse, z, scratch.table, scratch.beta):
+        magnification = _magnification(inverse, z, columns, scratch)
+        if magnification < GRAM_LIMIT:
+            set_diagonal_of_constants(factor, columns, 0.0)
+            set_diagonal_of_constants(inverse, columns, 0.0)
+            facts[ACCURACY] = EPS * magnification
+            return OK
+    facts[ACCURACY] = math.inf
+    return RANK_UNKNOWN
+
+
 @routine
 def compress_design(
     X: AnyMatrix,
@@ -117,19 +142,7 @@ def compress_design(
     if not survey(X, Y, root, intercept, levels, columns, facts, block, cross, squares):
         return NOT_FINITE
     unit_products(cross, columns)
-    p, rank = X.shape[1], 0
-    for j in range(p):
-        rank += columns[NORM, j] > 0.0
-    facts[RANK], facts[TRIANGULAR] = rank, 1.0
-    if cholesky(cross, factor, inverse, z, scratch.table, scratch.beta):
-        magnification = _magnification(inverse, z, columns, scratch)
-        if magnification < GRAM_LIMIT:
-            set_diagonal_of_constants(factor, columns, 0.0)
-            set_diagonal_of_constants(inverse, columns, 0.0)
-            facts[ACCURACY] = EPS * magnification
-            return OK
-    facts[ACCURACY] = math.inf
-    return RANK_UNKNOWN
+    return factor_products(factor, inverse, z, columns, facts, scratch)
 
 
 @inline_routine

@@ -4,7 +4,9 @@ Collinear data usually have a few small singular values among many sound ones. L
 three times as slow as the Gram matrix's route, then needs to see only the part that holds the few.
 """
 
-from .arrays import Matrix, MatrixOut, VectorOut
+import math
+
+from .arrays import Matrix, MatrixOut, Vector, VectorOut
 from .compiler import inline_routine, routine
 from .lapack import GENERAL, SLIM, UPPER, VECTORS, dgesdd, dgesvj
 from .memory import empty
@@ -17,6 +19,15 @@ from .vectors import add_multiple, set_multiple, subtract_multiple, transpose
 def worth_keeping(rank: int) -> int:
     """Return how many sound singular values repay the work of finding their vectors first."""
     return rank - rank // 3
+
+
+@inline_routine
+def is_graded(widths: Vector) -> bool:
+    """Return whether columns differ so in length that only Jacobi's method keeps their digits."""
+    widest, narrowest = 0.0, math.inf
+    for j in range(widths.size):
+        widest, narrowest = max(widest, widths[j]), min(narrowest, widths[j] or math.inf)
+    return widest > 1e6 * narrowest
 
 
 @routine
@@ -64,8 +75,8 @@ def _split_off(matrix: Matrix, small: MatrixOut, rest: MatrixOut, svd: Svd) -> N
 def decompose_rest(matrix: Matrix, kept: int, graded: bool, right: MatrixOut, svd: Svd) -> bool:
     """Find the singular triples past those that `decompose_square` kept; return if that worked.
 
-    right[kept:] receives their right vectors, as rows. A square matrix with columns of very
-    different lengths is `graded`: Jacobi's method keeps the digits of its small singular values.
+    right[kept:] receives their right vectors, as rows. A square matrix that is `graded` goes to
+    Jacobi's method.
     """
     if kept == 0:
         return _by_lapack(matrix, graded, svd.singular, svd.left, right)

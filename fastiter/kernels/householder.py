@@ -36,7 +36,7 @@ def _fold_blocks(
     """Fold the blocks into the triangle one by one; the intercept's column mops up the means."""
     block, top = scratch.block, scratch.cross
     p, responses, n, ld = X.shape[1], Y.shape[1], block.shape[1], top.shape[1]
-    panel = min(PANEL, p + 1)
+    panel = min(PANEL, p + 1, 16 + p // 128 * 8)
     t, work = scratch.reflectors, scratch.reflectors[scratch.reflectors.size // 2 :]
     top_y, block_y = top[1 + p :], block[1 + p :]
     clear(top)

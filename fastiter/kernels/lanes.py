@@ -137,13 +137,19 @@ def halves(builder: Any, a: Any, b: Any) -> Any:
     return shuffle(builder, a, b, [*range(HALF), *range(WIDTH, WIDTH + HALF)])
 
 
-@operation(types.none, "aiiaii")
-def copy_tile(
-    builder: Any, matrix: Any, row: Any, column: Any, out: Any, position: Any, width: Any
-) -> None:
-    """Transpose a square of side WIDTH, from contiguous rows into rows `width` apart."""
-    addresses = _addresses_down(builder, matrix, row, column, FLOATS)
-    tile = [builder.load(at, align=1) for at in addresses]
+@operation(types.none, "aiillllaii")
+def copy_tile(builder: Any, matrix: Any, row: Any, column: Any, *arguments: Any) -> None:
+    """Transpose a square of side WIDTH, from contiguous rows into rows `width` apart.
+
+    On the way it becomes ((x − origin) − offset) · weight · scale. Each of these holds lanes: the
+    weights one for each row, and the others one for each column.
+    """
+    origin, offset, weights, scale, out, position, width = arguments
+    tile = []
+    for i, at in enumerate(_addresses_down(builder, matrix, row, column, FLOATS)):
+        shifted = builder.fsub(builder.fsub(builder.load(at, align=1), origin), offset)
+        weight = shuffle(builder, weights, weights, [i] * WIDTH)
+        tile.append(builder.fmul(builder.fmul(shifted, weight), scale))
     for bit in sorted({1, 2, HALF}):  # swap this bit of the lane's number with that of the row's
         low = [lane - bit + WIDTH if lane & bit else lane for lane in range(WIDTH)]
         orders = low, [lane + bit for lane in low]

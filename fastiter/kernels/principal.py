@@ -5,14 +5,15 @@ With hundreds of columns, going by way of the triangle would add a tenth to the 
 
 import math
 
-from .arrays import AnyCube, CubeOut, Matrix, MatrixOut
+from .arrays import AnyCube, CubeOut, Matrix, MatrixOut, VectorOut
 from .compiler import driver, routine
-from .compression import allocate_scratch
+from .compression import Scratch, allocate_scratch, factor_products
 from .lapack import UPPER, dpotrf
-from .layout import ACCURACY, EPS, GRAM_LIMIT, NORM, RANK, RSS, TRIANGULAR
+from .layout import ACCURACY, EPS, GRAM_LIMIT, NORM, NOT_FINITE, OK, RANK, RSS, TRIANGULAR
 from .memory import empty
+from .products import multiply_rows
 from .survey import set_widths, survey, unit_products
-from .svd import allocate_svd, decompose_square
+from .svd import Svd, allocate_svd, decompose_square
 from .vectors import dot, set_multiple, set_product
 
 
@@ -27,6 +28,49 @@ def _is_promising(gram: Matrix, work: MatrixOut) -> bool:
     return bool(dpotrf(UPPER, p, work, len(work)) == 0)
 
 
+@routine
+def _decompose_products(
+    scale: bool,
+    inverse: MatrixOut,
+    z: MatrixOut,
+    columns: MatrixOut,
+    facts: VectorOut,
+    scratch: Scratch,
+    svd: Svd,
+) -> bool:
+    """Compress from the unit products in scratch.cross; return whether that keeps ten digits."""
+    cross, growth, widths, p = scratch.cross, scratch.squares, scratch.beta, len(inverse)
+    if not set_widths(columns[NORM, :p], scale, widths):
+        return False
+    worst, moments = 0.0, empty(len(z), p)
+    for j in range(p):
+        if columns[NORM, j] == 0.0:
+            return False
+        cross[1 + j, 1 + j], worst = 1.0, max(worst, growth[j] * widths[j] ** 2)
+        set_product(cross[1 + j, 1 : 2 + j], widths, svd.square[j])
+        set_multiple(widths[j], svd.square[j, : 1 + j], svd.square[j])
+    if not (_is_promising(svd.square, svd.left) and decompose_square(svd.square, p, p, svd)):
+        return False
+    worst = max(worst, svd.singular[0] ** 2)  # the rounding error of the Gram matrix, over EPS
+    magnification = worst / svd.singular[p - 1] ** 2
+    sound = magnification < GRAM_LIMIT
+    facts[RANK], facts[TRIANGULAR], facts[ACCURACY] = p, 0.0, EPS * magnification
+    for i in range(p):
+        set_multiple(1.0 / svd.singular[i], svd.left[i], inverse[i])
+        set_product(inverse[i], widths, inverse[i])
+    for k in range(len(z)):
+        set_multiple(1.0, cross[1 + p + k, 1 : 1 + p], moments[k])
+    multiply_rows(moments, inverse, z)
+    for k in range(len(z)):
+        size = 0.0
+        for i in range(p):
+            size += (z[k, i] / svd.singular[i]) ** 2
+        if columns[NORM, p + k]:
+            rss = columns[RSS, p + k] = 1.0 - dot(z[k], z[k])
+            sound &= growth[p + k] + worst * size < GRAM_LIMIT * rss
+    return bool(sound)
+
+
 @driver
 def compress_principal(
     first: int,
@@ -37,49 +81,26 @@ def compress_principal(
     intercept: bool,
     scale: bool,
     singular: MatrixOut,
+    factor: CubeOut,
     inverse: CubeOut,
     z: CubeOut,
     columns: CubeOut,
     facts: MatrixOut,
-) -> bool:
-    """Compress designs as `layout` describes; return True, unfinished, if one needs more care.
+) -> int:
+    """Do as `compress_designs` does, but give singular values in place of a factor where safe.
 
-    The singular values are those of the unit columns or, without `scale`, of the centred ones.
+    They are those of the unit columns or, without `scale`, of the centred ones.
     """
-    p = X.shape[2]
-    block, cross, growth, _, _, _ = allocate_scratch(X.shape[1], p, Y.shape[2])
-    svd, widths = allocate_svd(p), empty(p)
+    scratch, svd = allocate_scratch(X.shape[1], X.shape[2], Y.shape[2]), allocate_svd(X.shape[2])
+    block, cross, growth, worst = scratch.block, scratch.cross, scratch.squares, OK
     for d in range(first, last):
-        root, own, worst = roots[d % len(roots)], columns[d], 0.0
+        root, own = roots[d % len(roots)], columns[d]
         if not survey(X[d], Y[d], root, intercept, root[:0], own, facts[d], block, cross, growth):
-            return True
-        if not set_widths(own[NORM, :p], scale, widths):
-            return True
+            return NOT_FINITE
         unit_products(cross, own)
-        for j in range(p):
-            if own[NORM, j] == 0.0:
-                return True
-            cross[1 + j, 1 + j], worst = 1.0, max(worst, growth[j] * widths[j] ** 2)
-            set_product(cross[1 + j, 1 : 2 + j], widths, svd.square[j])
-            set_multiple(widths[j], svd.square[j, : 1 + j], svd.square[j])
-        if not (_is_promising(svd.square, svd.left) and decompose_square(svd.square, p, p, svd)):
-            return True
-        worst = max(worst, svd.singular[0] ** 2)  # the rounding error of the Gram matrix, over EPS
-        magnification = worst / svd.singular[p - 1] ** 2
-        if not magnification < GRAM_LIMIT:
-            return True
-        facts[d, RANK], facts[d, TRIANGULAR], facts[d, ACCURACY] = p, 0.0, EPS * magnification
-        set_multiple(1.0, svd.singular, singular[d])
-        for i in range(p):
-            set_multiple(1.0 / svd.singular[i], svd.left[i], inverse[d, i])
-            set_product(inverse[d, i], widths, inverse[d, i])
-        for k in range(z.shape[1]):
-            size = 0.0
-            for i in range(p):
-                z[d, k, i] = dot(inverse[d, i], cross[1 + p + k, 1:])
-                size += (z[d, k, i] / svd.singular[i]) ** 2
-            if own[NORM, p + k]:
-                rss = own[RSS, p + k] = 1.0 - dot(z[d, k], z[d, k])
-                if not growth[p + k] + worst * size < GRAM_LIMIT * rss:
-                    return True
-    return False
+        if _decompose_products(scale, inverse[d], z[d], own, facts[d], scratch, svd):
+            set_multiple(1.0, svd.singular, singular[d])
+        else:
+            status = factor_products(factor[d], inverse[d], z[d], own, facts[d], scratch)
+            worst = max(worst, status)
+    return worst

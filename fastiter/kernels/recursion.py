@@ -67,7 +67,7 @@ def form_normal_equations(
     h, p, responses = factor.shape[1], factor.shape[2], z.shape[1]
     working, squares, work = empty(h, p), empty(2, h, h), empty(40 * h)
     for d in range(first, last):
-        widest, _ = working_factor(factor[d], columns[d], facts[d], scale, widths[d], working)
+        widest = working_factor(factor[d], columns[d], facts[d], scale, widths[d], working)
         gram = systems[d, :h]
         if h < p:
             multiply_rows(working, working, gram)

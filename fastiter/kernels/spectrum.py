@@ -4,7 +4,7 @@ import math
 
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, inline_routine, routine
-from .deflation import decompose_rest, worth_keeping
+from .deflation import decompose_rest, is_graded, worth_keeping
 from .layout import GRAM_LIMIT, NORM, RANK, TRIANGULAR, WEIGHT
 from .memory import empty
 from .products import gram_of_columns, gram_of_rows, multiply, multiply_rows
@@ -20,19 +20,16 @@ def working_factor(
     scale: bool,
     widths: VectorOut,
     working: MatrixOut,
-) -> tuple[float, float]:
-    """Compute the factor and the lengths of the working columns, over the greatest length.
-
-    Returns the greatest length and the least.
-    """
-    widest, narrowest = 0.0, math.inf
+) -> float:
+    """Compute the factor and lengths of the working columns, over the greatest; return that."""
+    widest = 0.0
     for j in range(widths.size):
         widths[j] = math.sqrt(facts[WEIGHT]) if scale and columns[NORM, j] else columns[NORM, j]
-        widest, narrowest = max(widest, widths[j]), min(narrowest, widths[j] or math.inf)
+        widest = max(widest, widths[j])
     set_multiple(1.0 / widest if widest else 0.0, widths, widths)
     for i in range(len(factor)):
         set_product(factor[i], widths, working[i])
-    return widest, narrowest
+    return widest
 
 
 @inline_routine
@@ -72,10 +69,8 @@ def diagonalise(
     smallest, moments = 1.0, empty(z.shape[1], h)
     for d in range(first, last):
         rank = int(facts[d, RANK])
-        widest, narrowest = working_factor(
-            factor[d], columns[d], facts[d], scale, widths[d], working
-        )
-        graded, triangular = widest > 1e6 * narrowest, facts[d, TRIANGULAR] > 0.0
+        widest = working_factor(factor[d], columns[d], facts[d], scale, widths[d], working)
+        graded, triangular = is_graded(widths[d]), facts[d, TRIANGULAR] > 0.0
         kept, wanted, by_columns = 0, rank if graded else worth_keeping(rank), False
         if rank and (not triangular or _count_sound_pivots(working) >= wanted):
             # The columns' products give the right vectors at once, and the rows' the left ones.

@@ -136,7 +136,7 @@ def transpose(a: AnyMatrix, out: MatrixOut) -> None:
         strip = range(start, min(start + 8 * WIDTH, whole), WIDTH)
         for j in range(0, tiled, WIDTH):
             for i in strip:
-                copy_tile(a, i, j, out, j * width + i, width)
+                copy_tile(a, i, j, 0.0, 0.0, 1.0, 1.0, out, j * width + i, width)
         for j in range(tiled, a.shape[1]):
             for i in strip:
                 store(out, j * width + i, load_down(a, i, j))

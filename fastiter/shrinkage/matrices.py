@@ -1,19 +1,18 @@
 """The iteration matrices, for X exactly as given."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy
 
 from ..data.compressed import Compressed, compress_rows
-from ..data.factorisation import CollinearError
+from ..data.factorisation import CollinearError, own_factors
 from ..data.numbers import as_finite, as_floats
 from ..data.reading import read_design
 from ..kernels import schulz
 from ..kernels.arrays import Floats
-from ..kernels.layout import NORM, RANK, SCALE, TRIANGULAR
+from ..kernels.layout import NORM, RANK, SCALE
 from ..support import options
 from .spectrum import check_alpha, iteration_shares, spectrum_of, steps_for
 
@@ -22,14 +21,8 @@ _PANEL = 32
 
 def _compress_triangle(triangle: Floats) -> Compressed:
     """Compress R, keeping the basis. Unless its rank is in doubt, R is its own factor."""
-    p, pivots = len(triangle), np.abs(triangle.diagonal())
-    if pivots.min() > 1e-12 * pivots.max():
-        tall = np.vstack([triangle, np.zeros(p)])  # a square would be decomposed at once
-        data = compress_rows(read_design(tall, False), -1)
-        if data.facts[0, TRIANGULAR] and data.facts[0, RANK] == p:
-            unit = np.ascontiguousarray(triangle * data.columns[:, None, SCALE, :-1])
-            return replace(data, triangle=unit, basis=np.eye(p)[None])
-    return compress_rows(read_design(triangle, False), -1)
+    rows, factors = read_design(triangle, False), own_factors(triangle)
+    return Compressed(rows.schema, *factors) if factors else compress_rows(rows, -1)
 
 
 class _Factored:
@@ -49,10 +42,19 @@ class _Factored:
         try:
             self.data = compress_rows(rows, -1, False if spectral else None, cholesky_only=True)
         except CollinearError:  # X R⁻¹ would be too far from orthonormal to stand for Q
-            finite, p = as_finite(self._rows, "X"), self._rows.shape[1]
-            self._reflectors = scipy.linalg.lapack.dgeqrt(min(_PANEL, p), finite)[:2]
-            self.data = _compress_triangle(np.triu(self._reflectors[0][:p]))
+            self.data = _compress_triangle(self._reflect(as_finite(self._rows, "X")))
         self.scale = self.data.columns[0, SCALE, :-1]
+
+    def _reflect(self, rows: Floats) -> Floats:
+        """Return R, and keep Q: as the rows if they are short, and else as reflections."""
+        lapack, p = scipy.linalg.lapack, rows.shape[1]
+        if p > _PANEL:
+            self._reflectors = lapack.dgeqrt(_PANEL, rows)[:2]
+            return np.triu(self._reflectors[0][:p])
+        packed, factors = lapack.dgeqrf(rows)[:2]
+        triangle = np.triu(packed[:p])
+        self._rows = lapack.dorgqr(packed, factors, overwrite_a=True)[0]
+        return triangle
 
     def step(self, top: Floats) -> float:
         """Return αλ₁."""
