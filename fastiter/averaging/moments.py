@@ -80,5 +80,6 @@ def moments_of(forest: Forest, support: Support, whole: bool) -> Moments:
             with np.errstate(over="ignore"):
                 cov[own] *= size[:, :, None] * size[:, None, :]
 
-    in_blocks(task, count, 1000 + support.weights.size / count * n * (20 + n), forest.workers)
+    cost = 1000 + support.weights.size / count * n * (20 + n) / data.together(8)
+    in_blocks(task, count, cost, forest.workers)
     return Moments(se, cov, held_params, held_se)

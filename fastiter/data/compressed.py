@@ -95,6 +95,10 @@ class Compressed:
         """Return the designs that a span of replications uses."""
         return slice(first // self.z.shape[1], (last - 1) // self.z.shape[1] + 1)
 
+    def together(self, most: int) -> int:
+        """Return how many responses to keep in one block, where they share work on their design."""
+        return min((self.z.shape[1] + 1) // 2, most)
+
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """Repeat each design's values for each of its responses."""
         return values if self.z.shape[1] == 1 else np.repeat(values, self.z.shape[1], axis=0)

@@ -7,10 +7,14 @@ from .compiler import routine
 from .lanes import WIDTH, entry, from_lane, load, store, store_first, where
 from .lapack import LEFT, NO, TRANSPOSE, UPPER, dpotrf, dtrsm, dtrtri
 from .layout import GRAM_LIMIT
+from .memory import empty
+from .products import multiply_rows
 from .vectors import clear, set_multiple, transpose
 
 # Up to this many columns, LAPACK's calls cost more than the arithmetic.
 SMALL = 40
+# Up to this many responses are carried through the elimination.
+FEW = 8
 
 
 @routine
@@ -50,6 +54,16 @@ def _eliminate(
 
 
 @routine
+def project_products(cross: Matrix, inverse: Matrix, z: MatrixOut) -> None:
+    """Compute the responses' coordinates from their products with the unit columns."""
+    p = len(inverse)
+    moments = empty(len(z), p)
+    for k in range(len(z)):
+        set_multiple(1.0, cross[1 + p + k, 1 : 1 + p], moments[k])
+    multiply_rows(moments, inverse, z)
+
+
+@routine
 def invert(factor: Matrix, inverse: MatrixOut) -> bool:
     """Set inverse = R′⁻¹, and return whether R has no zero on its diagonal."""
     transpose(factor, inverse)
@@ -71,7 +85,11 @@ def cholesky(
     """
     p = factor.shape[0]
     if p <= SMALL:
-        return _eliminate(cross, factor, inverse, z, table, pivots)
+        carried = z[: len(z) if len(z) <= FEW else 0]
+        found = _eliminate(cross, factor, inverse, carried, table, pivots)
+        if found and len(z) > FEW:
+            project_products(cross, inverse, z)
+        return found
     clear(inverse)
     for j in range(p):
         set_multiple(1.0, cross[1 + j, 1 : 1 + j], inverse[j])

@@ -98,20 +98,19 @@ def fit_least_squares(
     params: MatrixOut,
 ) -> float:
     """Fit with the filter of ones; return about the worst condition number, ∞ if singular."""
-    p, worst = inverse.shape[2], 1.0
+    responses, p, worst = z.shape[1], inverse.shape[2], 1.0
     fill(fitted[0], 1.0)
     _assemble(first, last, fitted, inverse[:0], inverse, z, columns, params)
-    for r in range(first, last):
-        d, k = divmod(r, z.shape[1])
-        outcome[r, TUNING], outcome[r, FIT_RSS] = math.inf, columns[d, RSS, p + k]
-        outcome[r, EDF] = facts[d, RANK] + (params.shape[1] - p)
-        if r == first or k == 0:
-            trace, varying = 0.0, 0
-            for i in range(inverse.shape[1]):
-                trace += dot(inverse[d, i], inverse[d, i])
-            for j in range(p):
-                varying += columns[d, NORM, j] > 0.0
-            worst = max(worst, math.sqrt(trace) if facts[d, RANK] == varying else math.inf)
+    for d in range(first // responses, (last - 1) // responses + 1):
+        for r in range(max(first, d * responses), min(last, (d + 1) * responses)):
+            outcome[r, TUNING], outcome[r, EDF] = math.inf, facts[d, RANK] + (params.shape[1] - p)
+            outcome[r, FIT_RSS] = columns[d, RSS, p + r - d * responses]
+        trace, varying = 0.0, 0
+        for i in range(inverse.shape[1]):
+            trace += dot(inverse[d, i], inverse[d, i])
+        for j in range(p):
+            varying += columns[d, NORM, j] > 0.0
+        worst = max(worst, math.sqrt(trace) if facts[d, RANK] == varying else math.inf)
     return worst
 
 
@@ -121,6 +120,16 @@ def searched_grid(ratios: Vector, step: float, facts: Vector, ridge: bool) -> tu
     rank = int(facts[RANK])
     length = grid_length(step * ratios[max(rank - 1, 0)], ridge)
     return length, ridge and facts[COUNT] > rank + facts[FIXED]
+
+
+@inline_routine
+def _lowest(scores: Vector) -> int:
+    """Return where the lowest score is. A gain at rounding level is a tie, which the first wins."""
+    best, bar = 0, math.inf
+    for g in range(scores.size):
+        if scores[g] < bar:
+            best, bar = g, scores[g] * (1.0 - 1e-13)
+    return best
 
 
 @driver
@@ -140,30 +149,35 @@ def apply_filters(
     fitted: MatrixOut,
     params: MatrixOut,
 ) -> None:
-    """Fit each replication at its lowest score, or, with no scores, at outcome[:, TUNING]."""
-    h, p = z.shape[2], directions.shape[2]
-    kept, unfitted = empty(h), empty(h)
-    for r in range(first, last):
-        d, k = divmod(r, z.shape[1])
-        step = steps[d % steps.size]
+    """Fit each replication at its lowest score, or, with no scores, at outcome[:, TUNING].
+
+    If they all have one filter, `fitted` needs only one row.
+    """
+    responses, h, p = z.shape[1], z.shape[2], directions.shape[2]
+    slots = max(scores.shape[1], 1)
+    shares, tabulated = empty(2, slots, h), empty(slots)  # responses often choose alike
+    for d in range(first // responses, (last - 1) // responses + 1):
+        step, length, to_limit = steps[d % steps.size], 0, False
         if scores.size:
             length, to_limit = searched_grid(ratios[d], step, facts[d], ridge)
-            outcome[r, TUNING], lowest = math.nan, math.inf
-            for g in range(length):
-                # A gain at rounding level is a tie, which goes to the smaller m.
-                if scores[r, g] < lowest * (1.0 - 1e-13) or (g == 0 and scores[r, g] == lowest):
-                    outcome[r, TUNING], lowest = grid_point(g, length, to_limit), scores[r, g]
-        m = outcome[r, TUNING]
-        if math.isnan(m + step):
-            fill(kept, math.nan)
-            fill(unfitted, math.nan)
-        elif r == first or k == 0 or m != outcome[r - 1, TUNING]:
-            set_shares(ratios[d], step, m, ridge, kept, unfitted)
-        squares = sums = spread(0.0)
-        for i in range(0, h, WIDTH):
-            missed = load_first(unfitted, i, h - i) * load_first(z[d, k], i, h - i)
-            squares, sums = squares + missed * missed, sums + load_first(kept, i, h - i)
-        outcome[r, FIT_RSS] = columns[d, RSS, p + k] + total(squares)
-        outcome[r, EDF] = facts[d, FIXED] + total(sums)
-        set_multiple(1.0, kept, fitted[r])
+        fill(tabulated, math.nan)
+        for r in range(max(first, d * responses), min(last, (d + 1) * responses)):
+            k, slot, m = r - d * responses, 0, outcome[r, TUNING]
+            if scores.size:
+                slot = _lowest(scores[r, :length])
+                m = math.nan if math.isnan(scores[r, slot]) else grid_point(slot, length, to_limit)
+            kept, unfitted = shares[0, slot], shares[1, slot]
+            if math.isnan(m + step):
+                fill(kept, math.nan)
+                fill(unfitted, math.nan)
+            elif m != tabulated[slot]:
+                set_shares(ratios[d], step, m, ridge, kept, unfitted)
+            tabulated[slot], squares, sums = m, spread(0.0), spread(0.0)
+            for i in range(0, h, WIDTH):
+                missed = load_first(unfitted, i, h - i) * load_first(z[d, k], i, h - i)
+                squares, sums = squares + missed * missed, sums + load_first(kept, i, h - i)
+            outcome[r, TUNING], outcome[r, EDF] = m, facts[d, FIXED] + total(sums)
+            outcome[r, FIT_RSS] = columns[d, RSS, p + k] + total(squares)
+            if len(fitted) > 1 or r == first:
+                set_multiple(1.0, kept, fitted[r if len(fitted) > 1 else 0])
     _assemble(first, last, fitted, rotation, directions, z, columns, params)

@@ -100,13 +100,15 @@ def filter_covariances(
     """
     h, p, n = directions.shape[1], directions.shape[2], se.shape[1]
     lead, responses = n - p, columns.shape[2] - p
-    loadings, unit, holder = empty(h + 1, n), empty(p + 1), first
+    loadings, unit, d, holder = empty(h + 1, n), empty(p + 1), 0, -1
     units, deviations = empty(padded(n)), empty(padded(n))
     weighted, zeros = empty(h + 1, n) if omega.size else loadings, empty(p)
     fill(zeros, 0.0)
     for r in range(first, last):
-        d, k = divmod(r, responses)
-        if r == first or k == 0 or len(fitted) > 1 or omega.size:
+        if r > holder:
+            # The last replication to share these products holds them, and scales them in place.
+            d = r // responses
+            holder = r if len(fitted) > 1 or omega.size else min(last, (d + 1) * responses) - 1
             fill(loadings[0], 0.0)
             set_multiple(1.0, columns[d, SCALE, :p], units[lead:])
             if lead:
@@ -125,14 +127,13 @@ def filter_covariances(
                     sums += load_first(loadings[i], j, n - j) * load_first(weighted[i], j, n - j)
                 store(deviations, j, sqrt(absolute(sums)))
                 store(units, j, where(own == 0.0, math.nan, own))
-            # The last replication to share these products holds them, and scales them in place.
-            holder = r if len(fitted) > 1 or omega.size else min(r - k + responses, last) - 1
             if cov.size and omega.size:
                 multiply_columns(loadings, weighted, cov[holder])
             elif cov.size:
                 gram_of_columns(loadings, False, cov[holder])
                 mirror(cov[holder])
-        factor = columns[d, NORM, p + k] * (1.0 if omega.size else math.sqrt(sigma2[r]))
+        factor = columns[d, NORM, p + r - d * responses]
+        factor *= 1.0 if omega.size else math.sqrt(sigma2[r])
         for j in range(0, n, WIDTH):
             store_first(se[r], j, n - j, load(deviations, j) * (load(units, j) * factor))
         for i in range(n if cov.size else 0):

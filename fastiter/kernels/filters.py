@@ -58,7 +58,7 @@ def grid_point(index: int, length: int, to_limit: bool) -> float:
 
 
 @inline_routine
-def _decay(rates: Lanes) -> Lanes:
+def decay_of(rates: Lanes) -> Lanes:
     """Return log |1 − rate|."""
     return where(rates == 1.0, -1e3, log1p(where(rates < 1.0, -rates, rates - 2.0)))
 
@@ -72,7 +72,8 @@ def _shares(rates: Lanes, decay: Lanes, m: float, ridge: bool) -> tuple[Lanes, L
         unfitted = exp(m * decay)
         fitted = -expm1(m * decay, unfitted)
         if anywhere(rates > 1.0):  # the step overshoots, so q changes sign each time
-            unfitted = where(rates > 1.0, math.pow(-1.0, m) * unfitted, unfitted)
+            sign = -1.0 if m - 2.0 * np.floor(0.5 * m) == 1.0 else 1.0
+            unfitted = where(rates > 1.0, sign * unfitted, unfitted)
             fitted = where(rates > 1.0, 1.0 - unfitted, fitted)
     return where(rates == 0.0, 0.0, fitted), where(rates == 0.0, 1.0, unfitted)
 
@@ -84,7 +85,7 @@ def set_shares(
     """Compute f and q at one m."""
     for j in range(0, ratios.size, WIDTH):
         rates = step * load_first(ratios, j, ratios.size - j)
-        f, q = _shares(rates, rates if ridge else _decay(rates), m, ridge)
+        f, q = _shares(rates, rates if ridge else decay_of(rates), m, ridge)
         store_first(unfitted, j, ratios.size - j, q)
         store_first(fitted, j, ratios.size - j, f)
 
@@ -97,7 +98,7 @@ def unfitted_on_grid(
     length, width = unfitted.shape
     for j in range(0, ratios.size, WIDTH):
         rates = step * load_first(ratios, j, ratios.size - j)
-        decay = _decay(rates)
+        decay = decay_of(rates)
         for g in range(length):
             _, q = _shares(rates, decay, grid_point(g, length, to_limit), ridge)
             store_first(

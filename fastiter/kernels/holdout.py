@@ -7,9 +7,10 @@ from .blocks import block_length, load_columns, load_roots
 from .coefficients import searched_grid
 from .compiler import driver
 from .filters import unfitted_on_grid
+from .lanes import WIDTH, load, load_first, spread, store_first, total
 from .memory import empty
 from .products import multiply
-from .vectors import add_multiple, aligned_empty, dot, fill, set_product, subtract_multiple
+from .vectors import aligned_empty, fill, set_multiple
 
 
 @driver
@@ -36,11 +37,13 @@ def score_held_out(
     unit = aligned_empty(p, n)
     basis = aligned_empty(h, n)
     y = empty(1, n)
-    unfitted, amounts, fits = empty(points, h), empty(points, h), aligned_empty(points, n)
+    fitted, parts, fits = empty(points, h), aligned_empty(h, n), aligned_empty(points, n)
     for d in range(first // responses, (last - 1) // responses + 1):
         step = steps[d % steps.size]
         length, to_limit = searched_grid(whole_ratios[d], step, whole_facts[d], ridge)
-        unfitted_on_grid(ratios[d], step, ridge, to_limit, unfitted[:length])
+        unfitted_on_grid(ratios[d], step, ridge, to_limit, fitted[:length])
+        for i in range(0, length * h, WIDTH):
+            store_first(fitted, i, length * h - i, 1.0 - load_first(fitted, i, length * h - i))
         begin, end = max(first, d * responses), min(last, (d + 1) * responses)
         for r in range(begin, end):
             fill(scores[r], math.nan)
@@ -52,10 +55,12 @@ def score_held_out(
             for r in range(begin, end):
                 k = r - d * responses
                 load_columns(Y[d, :, k : k + 1], start, weights, columns[d], p + k, y)
+                for i in range(h):
+                    set_multiple(z[d, k, i], basis[i], parts[i])
+                multiply(fitted[:length], parts, fits)
                 for g in range(length):
-                    set_product(unfitted[g], z[d, k], amounts[g])
-                    subtract_multiple(z[d, k], 1.0, amounts[g], amounts[g])
-                multiply(amounts[:length], basis, fits)
-                for g in range(length):
-                    add_multiple(-1.0, y[0], fits[g])
-                    scores[r, g] += dot(fits[g], fits[g])
+                    sums = spread(0.0)
+                    for t in range(0, n, WIDTH):
+                        error = load(fits[g], t) - load(y, t)
+                        sums += error * error
+                    scores[r, g] += total(sums)

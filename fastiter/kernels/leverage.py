@@ -11,7 +11,7 @@ from .filters import unfitted_on_grid
 from .lanes import WIDTH, load, spread, store, total, where
 from .layout import ACCURACY, COUNT, FIXED, RANK, RSS, WEIGHT
 from .memory import empty
-from .products import add_cross_products, multiply
+from .products import add_cross_products, mirror, multiply
 from .vectors import add_multiple, aligned_empty, clear, fill, set_multiple, set_product
 
 
@@ -171,28 +171,30 @@ def sum_sandwich(
 
     Returns the first row of leverage 1, whose replication is then NaN under `hc3`, or −1.
     """
-    m = z.shape[2] + 1
+    responses, m = z.shape[1], z.shape[2] + 1
     block = allocate_rows(X.shape[1], m - 1, X.shape[2], known)
     n, stopper, side = block.roots.size, -1, (m + 3) // 4 * 4
     cross = empty(side, side)
     scaled, residual = aligned_empty(side, n), block.residual[0]
     clear(scaled)
-    for r in range(first, last):
-        d, k = divmod(r, z.shape[1])
-        clear(cross)
+    for d in range(first // responses, (last - 1) // responses + 1):
+        root = roots[d % len(roots)]
         for start in range(0, X.shape[1], n):
-            if r == first or k == 0 or X.shape[1] > n:
-                root = roots[d % len(roots)]
-                load_basis(X[d], root, start, directions[d], known[d], columns[d], facts[d], block)
-            load_residual(Y[d], k, start, z[d, k], columns[d], block)
-            for t in range(n):
-                if hc3 and block.roots[t] > 0.0:
-                    residual[t] /= block.slack[t]
-                    stopper = start + t if stopper < 0 and block.slack[t] == 0.0 else stopper
-            for i in range(m):
-                set_product(block.basis[i], residual, scaled[i])
-            add_cross_products(scaled, cross[:m])
-        for i in range(m):
-            for j in range(i + 1):
-                omega[r, i, j] = omega[r, j, i] = cross[i, j]
+            load_basis(X[d], root, start, directions[d], known[d], columns[d], facts[d], block)
+            for r in range(max(first, d * responses), min(last, (d + 1) * responses)):
+                k = r - d * responses
+                load_residual(Y[d], k, start, z[d, k], columns[d], block)
+                for t in range(n):
+                    if hc3 and block.roots[t] > 0.0:
+                        residual[t] /= block.slack[t]
+                        stopper = start + t if stopper < 0 and block.slack[t] == 0.0 else stopper
+                for i in range(m):
+                    set_product(block.basis[i], residual, scaled[i])
+                    fill(cross[i], 0.0)
+                    set_multiple(1.0, omega[r, i, : i + 1 if start else 0], cross[i])
+                add_cross_products(scaled, cross[:m])
+                for i in range(m):
+                    set_multiple(1.0, cross[i, : i + 1], omega[r, i])
+                if start + n >= X.shape[1]:
+                    mirror(omega[r])
     return stopper

@@ -6,12 +6,11 @@ With hundreds of columns, going by way of the triangle would add a tenth to the 
 import math
 
 from .arrays import AnyCube, CubeOut, Matrix, MatrixOut, VectorOut
+from .cholesky import project_products
 from .compiler import driver, routine
 from .compression import Scratch, allocate_scratch, factor_products
 from .lapack import UPPER, dpotrf
 from .layout import ACCURACY, EPS, GRAM_LIMIT, NORM, NOT_FINITE, OK, RANK, RSS, TRIANGULAR
-from .memory import empty
-from .products import multiply_rows
 from .survey import set_widths, survey, unit_products
 from .svd import Svd, allocate_svd, decompose_square
 from .vectors import dot, set_multiple, set_product
@@ -42,7 +41,7 @@ def _decompose_products(
     cross, growth, widths, p = scratch.cross, scratch.squares, scratch.beta, len(inverse)
     if not set_widths(columns[NORM, :p], scale, widths):
         return False
-    worst, moments = 0.0, empty(len(z), p)
+    worst = 0.0
     for j in range(p):
         if columns[NORM, j] == 0.0:
             return False
@@ -58,9 +57,7 @@ def _decompose_products(
     for i in range(p):
         set_multiple(1.0 / svd.singular[i], svd.left[i], inverse[i])
         set_product(inverse[i], widths, inverse[i])
-    for k in range(len(z)):
-        set_multiple(1.0, cross[1 + p + k, 1 : 1 + p], moments[k])
-    multiply_rows(moments, inverse, z)
+    project_products(cross, inverse, z)
     for k in range(len(z)):
         size = 0.0
         for i in range(p):

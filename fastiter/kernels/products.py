@@ -4,8 +4,9 @@ from .arrays import Matrix, MatrixOut
 from .compiler import inline_routine, routine
 from .lanes import LINE, WIDTH
 from .lapack import NO, TRANSPOSE, UPPER, dgemm, dsyrk
+from .memory import empty
 from .tiles import CROSS, CROSS_ROWS, ROWS, WIDE, add_cross_tile, multiply_tile
-from .vectors import dot
+from .vectors import dot, transpose
 
 # The longest sides for which our tiles, which count on the cache to hold their inputs, win.
 _TILED, _TILED_CROSS = 768 if WIDTH == 8 else 256, 768
@@ -48,12 +49,16 @@ def multiply_columns(a: Matrix, b: Matrix, out: MatrixOut) -> None:
 def multiply_rows(a: Matrix, b: Matrix, out: MatrixOut) -> None:
     """Set out = a b′."""
     rows, inner, width = a.shape[0], a.shape[1], b.shape[0]
-    if rows * width > 64:
+    if rows > 16 + width and inner <= _TILED:  # so many rows repay a copy
+        flipped = empty(inner, width)
+        transpose(b, flipped)
+        _multiply_tiles(a, inner, 1, rows, inner, flipped, out)
+    elif rows * width > 64:
         dgemm(TRANSPOSE, NO, width, rows, inner, 1.0, b, inner, a, inner, 0.0, out, width)
-        return
-    for i in range(rows):
-        for j in range(width):
-            out[i, j] = dot(a[i], b[j])
+    else:
+        for i in range(rows):
+            for j in range(width):
+                out[i, j] = dot(a[i], b[j])
 
 
 @routine

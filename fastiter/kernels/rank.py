@@ -19,9 +19,10 @@ from .layout import (
     UNKNOWN,
 )
 from .memory import empty
+from .products import multiply, multiply_rows
 from .survey import is_noise, settle_rank, settle_rss
 from .svd import Svd, allocate_svd, drop_directions, gram_accuracy, keep_direction
-from .vectors import add_multiple, dot, set_multiple
+from .vectors import add_multiple, dot, fill, set_multiple
 
 
 @routine
@@ -52,12 +53,17 @@ def project_responses(
     h, p, rank = z.shape[1], columns.shape[1] - z.shape[0], int(facts[RANK])
     facts[TRIANGULAR] = 0.0
     settle_rank(rank, columns, facts)
-    for k in range(z.shape[0]):
-        rest, size = responses[k, :h], 0.0
-        for i in range(h):
-            z[k, i] = dot(svd.left[i], rest) if i < rank else 0.0
-            add_multiple(-z[k, i], svd.left[i], rest)
-            size += (z[k, i] / svd.singular[i]) ** 2 if i < rank else 0.0
+    multiply_rows(responses, svd.left, z)
+    if rank + facts[FIXED] >= facts[COUNT]:  # nothing is left over
+        fill(columns[RSS, p:], 0.0)
+        return
+    fitted = empty(len(z), h)
+    multiply(z, svd.left, fitted)
+    for k in range(len(z)):
+        rest, size = responses[k], 0.0
+        add_multiple(-1.0, fitted[k], rest)
+        for i in range(rank):
+            size += (z[k, i] / svd.singular[i]) ** 2
         settle_rss(columns[RSS, p + k] + dot(rest, rest), math.sqrt(size), facts, columns, p + k)
 
 

@@ -74,7 +74,7 @@ def diagonalise(
         kept, wanted, by_columns = 0, rank if graded else worth_keeping(rank), False
         if rank and (not triangular or _count_sound_pivots(working) >= wanted):
             # The columns' products give the right vectors at once, and the rows' the left ones.
-            by_columns = h == p and not basis.size
+            by_columns = h == p and not basis.size and z.shape[1] <= h
             if by_columns:
                 gram_of_columns(working, triangular, svd.square)
             else:

@@ -166,11 +166,14 @@ def critical_values(level: float, df: Vector, out: VectorOut) -> None:
     tail = 0.5 * (1.0 - level)
     normal, known = normal_quantile(tail), empty(64, 2)  # few distinct df recur many times
     clear(known)
+    previous = value = math.nan
     for i in range(df.size):
-        slot = int(min(df[i], 1e9)) & 63 if df[i] > 0.0 else 0
-        if df[i] > 0.0 and known[slot, 0] != df[i]:
-            known[slot, 0], known[slot, 1] = df[i], t_quantile(tail, df[i], normal)
-        out[i] = known[slot, 1] if df[i] > 0.0 else math.nan
+        if df[i] != previous:
+            slot = int(min(df[i], 1e9)) & 63 if df[i] > 0.0 else 0
+            if df[i] > 0.0 and known[slot, 0] != df[i]:
+                known[slot, 0], known[slot, 1] = df[i], t_quantile(tail, df[i], normal)
+            previous, value = df[i], known[slot, 1] if df[i] > 0.0 else math.nan
+        out[i] = value
 
 
 @kernel

@@ -60,7 +60,8 @@ class FilterFit(CompressedFit):
         if h < n - 1 and np.isnan(variance).all():
             se[...], cov[...] = np.nan, np.nan  # spares wide data a copy of their size
             return se, cov
-        cost = 100 + h * n * (2 + n / 10 if whole else 2)
+        sharing = data.together(256) if omega is None and len(self._filter.fitted) == 1 else 1
+        cost = 30 + h * n * (2 + n / 10 if whole else 2) / sharing
         in_blocks(
             filter_covariances, count, cost, self._workers,
             self._filter.fitted, self._basis.directions, data.columns, data.facts, variance,

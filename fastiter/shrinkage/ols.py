@@ -121,7 +121,7 @@ def ols(
     outcome = np.empty((count, 3))
     fitted = np.empty((1, h))
     condition = in_blocks(
-        fit_least_squares, count, 30 + h * schema.p / min(responses, 16), workers,
+        fit_least_squares, count, 30 + h * schema.p / found.together(16), workers,
         found.inverse, found.z, found.columns, found.facts, fitted, outcome, params,
     )  # fmt: skip
     if condition == np.inf:

@@ -90,7 +90,8 @@ def ridge(
         tuned = tune(family, rows, rule, None)
     else:
         with np.errstate(over="ignore"):
-            m = found.spread(spectrum.top) / RIDGE_STEP / given if given else math.inf
+            top = spectrum.top.item() if len(found.z) == 1 else found.spread(spectrum.top)
+            m = top / RIDGE_STEP / given if given else math.inf
         tuned = fit_at(family, m)
     known = filter_of(spectrum.as_basis(found), tuned, rows, spectrum.basis, robust, workers)
     return RidgeFit(

@@ -58,12 +58,12 @@ def fit_at(family: Family, m: Floats | float | None, scores: Floats = NO_SCORES)
     data, spectrum, steps, ridge, _, workers = family
     count, (h, p) = data.replications, spectrum.loadings.shape[1:]
     params = np.empty((count, p + data.schema.intercept))
-    fitted = np.empty((count, h))
+    fitted = np.empty((1 if type(m) is float and len(data.z) == 1 else count, h))
     outcome = np.empty((count, 3))
     if m is not None:
         outcome[:, TUNING] = m
     in_blocks(
-        apply_filters, count, 100 + h * (20 + p / min(data.z.shape[1], 16)), workers,
+        apply_filters, count, 100 + h * (20 + p / data.together(16)), workers,
         scores if m is None else NO_SCORES, spectrum.ratios, steps, ridge, spectrum.rotation,
         spectrum.loadings, spectrum.z, data.columns, data.facts, outcome, fitted, params,
     )  # fmt: skip
