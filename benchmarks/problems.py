@@ -24,8 +24,15 @@ def collinear(T, p, **options):
     return dense(T, p, own_share=1e-8, **options)
 
 
-def responses(T, p, count):
+def two_alike(T, p):
+    """Return sound columns, but for one that nearly copies another."""
     X, y = dense(T, p)
+    X[:, 1] = X[:, 0] + 1e-4 * X[:, 1]
+    return X, y
+
+
+def responses(T, p, count, **options):
+    X, y = dense(T, p, **options)
     return X, y[:, None] + np.random.default_rng(1).standard_normal((T, count))
 
 

@@ -25,7 +25,7 @@ def ridge_by_least_squares(X, y, penalty, weights):
     return (operator * roots.T) @ y, np.linalg.norm(operator, axis=1)
 
 
-@pytest.mark.parametrize("p", [3, 4, 8, 9, 12, 33, 41, 128, 129, 256, 257, 790])
+@pytest.mark.parametrize("p", [3, 4, 8, 9, 12, 33, 41, 128, 129, 146, 256, 257, 768, 790])
 @pytest.mark.parametrize("gap", [1, 1e-4])
 def test_ridge_and_least_squares_at_every_width(p, gap):
     X, y = regression(p + 231, p, 3)
@@ -114,3 +114,35 @@ def test_intervals_stay_finite_near_the_largest_float():
     fit = fi.ols(X / X.std(axis=0) * 0.15, y * 1e-10)
     near, far = (fit.mean_interval(np.full((1, 4), x)).lower for x in (1.5e108, 1.5e308))
     assert_allclose(far, 1e200 * near, rtol=1e-12)
+
+
+LAYOUTS = {
+    "rows": np.ascontiguousarray,
+    "columns": np.asfortranarray,
+    "reversed": lambda X: X[::-1].copy()[::-1],
+    "alternate columns": lambda X: X.repeat(2, axis=1)[:, ::2],
+    "far apart": lambda X: np.pad(X, [(0, 0), (0, 300)])[:, : X.shape[1]],
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("rows", [3, 7, 9, 33, 361, 483, 725])
+@pytest.mark.parametrize("p", [1, 4, 7, 9, 18])
+def test_rows_are_read_in_any_layout(layout, rows, p):
+    X, y = regression(rows, p, 9)
+    weights = np.random.default_rng(0).uniform(0.5, 2, rows)
+    fit = fi.ridge(LAYOUTS[layout](X), LAYOUTS[layout](y), penalty=2, sample_weight=weights)
+    assert_allclose(fit.coef, ridge_by_least_squares(X, y, 2, weights)[0].T, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("shape", [(500, 6), (12, 30)], ids=str)
+@pytest.mark.parametrize("n", [20, "loo", "gcv", "cv", "discrepancy", "mcdonald-galarneau"])
+def test_many_responses_share_their_work_but_not_their_results(shape, n):
+    X, y = regression(*shape, 150)
+    options = {"n": n} | ({"cov_type": "hc3"} if n == "gcv" and shape[0] > shape[1] else {})
+    together = fi.iterate(X, y, sigma2=1.0, **options)
+    for k in 0, 1, 63, 64, 149:
+        alone = fi.iterate(X, y[:, k], sigma2=1.0, **options)
+        assert together.n[k] == alone.n
+        for name in "params", "cov", "rss", "edf":
+            assert_allclose(getattr(together, name)[k], getattr(alone, name), rtol=1e-9, atol=1e-13)

@@ -115,12 +115,20 @@ SHAPES = [
         "ols, weighted", *sized(problems.weighted, 100_000, 20),
         lambda fi, X, y, w: fi.ols(X, y, sample_weight=w).params,
     ),
+    mirrored("ols, no intercept", *sized(dense, 20_000, 330), fit("ols", intercept=False)),
     mirrored("ridge", *sized(dense, 20, 3), fit("ridge"), RIDGE_CV),
     mirrored("ridge, wide", *sized(dense, 200, 100_000), fit("ridge"), RIDGE_CV),
     mirrored("iterate", *sized(dense, 2_000_000, 50), fit("iterate")),
     mirrored("iterate", *sized(dense, 5000, 2000), fit("iterate")),
     mirrored("iterate, wide", *sized(dense, 200, 100_000), fit("iterate")),
     mirrored("iterate, wide", *sized(dense, 12, 200_000), fit("iterate")),
+    mirrored("iterate, wide, unscaled", *sized(dense, 90, 4000), fit("iterate", scale=False)),
+    mirrored("iterate, square", *sized(dense, 60, 60), fit("iterate")),
+    mirrored("iterate, unscaled", *sized(dense, 1000, 400), fit("iterate", scale=False)),
+    mirrored(
+        "iterate, two columns alike", *sized(problems.two_alike, 500, 120), fit("iterate"),
+        agree=ILL_CONDITIONED,
+    ),
     mirrored("iterate, gcv", *sized(dense, 1200, 700), fit("iterate", n="gcv")),
     mirrored(
         "iterate, collinear, n = 100", *sized(collinear, 600, 300), fit("iterate", n=100),
@@ -276,6 +284,17 @@ WAYS_IN = [
     mirrored(
         "ols, se, 20,000 responses", "40 × 3", partial(problems.responses, 40, 3, 20_000),
         fit("ols", SE),
+    ),
+    mirrored(
+        "ols, 20,000 responses", "10 × 1", partial(problems.responses, 10, 1, 20_000), fit("ols")
+    ),
+    mirrored(
+        "ols, collinear, 50 responses", "300 × 50",
+        partial(problems.responses, 300, 50, 50, own_share=1e-8), fit("ols"), agree=ILL_CONDITIONED,
+    ),
+    mirrored(
+        "iterate, discrepancy, 3,000 responses", "80 × 15",
+        partial(problems.responses, 80, 15, 3000), fit("iterate", n="discrepancy"),
     ),
     mirrored(
         "ridge, 2,000 responses", "200 × 20", partial(problems.responses, 200, 20, 2000),

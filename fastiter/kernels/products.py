@@ -9,7 +9,7 @@ from .tiles import CROSS, CROSS_ROWS, ROWS, WIDE, add_cross_tile, multiply_tile
 from .vectors import dot, transpose
 
 # The longest sides for which our tiles, which count on the cache to hold their inputs, win.
-_TILED, _TILED_CROSS = 768 if WIDTH == 8 else 256, 768
+_TILED, _TILED_CROSS = (768, 768) if WIDTH == 8 else (256, 512)
 _PANEL, _STRIP, _SHORT_STRIP = 96, 256, 64
 
 

@@ -9,7 +9,7 @@ from .lanes import WIDTH, load_first, store_first
 from .memory import empty
 from .products import multiply, multiply_columns, multiply_rows
 from .spectrum import working_factor
-from .svd import largest_eigenvalue
+from .top_eigenvalue import largest_eigenvalue
 from .unrolled import FEW, richardson_in_registers
 from .vectors import add_multiple, clear, combine_rows, fill, set_multiple, set_product
 
@@ -65,7 +65,7 @@ def form_normal_equations(
     rows of a system are those of the Gram matrix, then the responses' moments, then their starts.
     """
     h, p, responses = factor.shape[1], factor.shape[2], z.shape[1]
-    working, squares, work = empty(h, p), empty(2, h, h), empty(40 * h)
+    working, squares = empty(h, p), empty(2, h, h)
     for d in range(first, last):
         widest = working_factor(factor[d], columns[d], facts[d], scale, widths[d], working)
         gram = systems[d, :h]
@@ -74,7 +74,7 @@ def form_normal_equations(
         else:
             multiply_columns(working, working, gram)
             multiply(z[d], working, systems[d, h:])
-        largest = largest_eigenvalue(gram, squares, work)
+        largest = largest_eigenvalue(gram, squares)
         top[d], unit = widest * widest * largest, 1.0 / math.sqrt(largest) if widest else 0.0
         set_multiple(unit, widths[d], widths[d])
         for i in range(h):

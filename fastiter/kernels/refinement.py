@@ -7,13 +7,14 @@ import math
 
 from .arrays import AnyCube, AnyMatrix, Cube, CubeOut, Cubes, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import load_roots
-from .compiler import driver, inline_routine, routine
-from .lanes import WIDTH, Lanes, fused, load, pick, spread, store
+from .compiler import driver, inline_routine
+from .lanes import WIDTH, Lanes, fused, load, load_first, pick, spread, store
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
 from .memory import empty
-from .vectors import aligned_empty, clear, combine_rows, dot, set_multiple, transpose
+from .vectors import aligned_empty, clear, combine_rows, dot, fill, set_multiple, transpose
 
-_BLOCK = 64
+# A block of rows is read once for a group of responses.
+_BLOCK, _GROUP = 64, 16
 
 
 @inline_routine
@@ -29,7 +30,8 @@ def _add_product(
     high: Lanes, low: Lanes, a: Lanes, a_low: Lanes, b: Lanes, b_low: Lanes
 ) -> tuple[Lanes, Lanes]:
     product = fused(a, b, 0.0)  # unlike a * b, this cannot merge with the sum that follows
-    return _add(high, low + (fused(a, b, -product) + (a * b_low + a_low * b)), product)
+    total, error = _add(high, fused(a, b_low, fused(a_low, b, fused(a, b, -product))), product)
+    return total, low + error
 
 
 @inline_routine
@@ -44,50 +46,53 @@ def _response_unit(columns: Matrix, j: int) -> float:
     return math.ldexp(1.0, math.frexp(columns[NORM, j])[1])
 
 
-@routine
-def _gradient(
-    X: AnyMatrix,
-    y: AnyMatrix,
-    j_y: int,
-    root: Vector,
-    columns: Matrix,
+@inline_routine
+def _load_rows(X: AnyMatrix, origin: Vector, highs: MatrixOut, lows: MatrixOut) -> None:
+    """Set highs + lows to the columns of [1, X − origin], exactly."""
+    transpose(X, highs[1:])
+    for j in range(X.shape[1]):
+        for i in range(0, len(X), WIDTH):
+            column = load_first(highs[1 + j], i, len(X) - i)
+            high, low = _add(column, spread(0.0), spread(-origin[j]))
+            store(highs[1 + j], i, high)
+            store(lows[1 + j], i, low)
+
+
+@inline_routine
+def _add_gradient(
+    highs: Matrix,
+    lows: Matrix,
+    roots: Vector,
+    origin: float,
+    unit: float,
     solution: Matrix,
-    gradient: MatrixOut,
-    block: MatrixOut,
+    residuals: MatrixOut,
     sums: MatrixOut,
 ) -> None:
-    """Set gradient to [1, X − origin]′ W r, in the response's unit. Each lane sums its own rows."""
-    p, zero, unit = X.shape[1], spread(0.0), 1.0 / _response_unit(columns, j_y)
-    clear(sums)
-    for start in range(0, len(X), block.shape[1]):
-        stop = min(start + block.shape[1], len(X))
-        if stop - start < block.shape[1]:
-            clear(block)
-        transpose(X[start:stop], block)
-        transpose(y[start:stop], block[p:])
-        load_roots(root, start, len(X), block[p + 1])
-        for i in range(0, stop - start, WIDTH):
-            high, low = _add(
-                load(block[p], i), spread(-solution[1, 0]), spread(-columns[ORIGIN, j_y])
-            )
-            high, low = _add(high, low, spread(-solution[0, 0]))
-            for j in range(p):
-                x, x_low = _add(load(block[j], i), zero, spread(-columns[ORIGIN, j]))
-                high, low = _add_product(
-                    high, low, x, x_low, spread(-solution[0, 1 + j]), spread(-solution[1, 1 + j])
-                )
-            high, low = _add(high, zero, low)
-            high, low = _add_product(
-                zero, zero, high, low, load(block[p + 1], i) * load(block[p + 1], i) * unit, zero
-            )
-            for j in range(p + 1):
-                x, x_low = spread(1.0), zero
-                if j:
-                    x, x_low = _add(load(block[j - 1], i), zero, spread(-columns[ORIGIN, j - 1]))
-                a, b = _add_product(load(sums[j], 0), load(sums[j], WIDTH), x, x_low, high, low)
-                store(sums[j], 0, a)
-                store(sums[j], WIDTH, b)
-    for j in range(p + 1):
+    """Add [1, X − origin]′ W r · unit, where residuals[0] holds y. Each lane sums its own rows."""
+    zero = spread(0.0)
+    for i in range(0, roots.size, WIDTH):
+        high, low = _add(load_first(residuals[0], i, roots.size - i), zero, spread(-origin))
+        for j in range(len(highs)):
+            beta, beta_low = spread(-solution[0, j]), spread(-solution[1, j])
+            high, low = _add_product(high, low, load(highs[j], i), load(lows[j], i), beta, beta_low)
+        high, low = _add(high, zero, low)
+        root = load_first(roots, i, roots.size - i)
+        high, low = _add_product(zero, zero, high, low, root * root * unit, zero)
+        store(residuals[0], i, high)
+        store(residuals[1], i, low)
+    for j in range(len(highs)):
+        high, low = load(sums[j], 0), load(sums[j], WIDTH)
+        for i in range(0, roots.size, WIDTH):
+            r, r_low = load(residuals[0], i), load(residuals[1], i)
+            high, low = _add_product(high, low, load(highs[j], i), load(lows[j], i), r, r_low)
+        store(sums[j], 0, high)
+        store(sums[j], WIDTH, low)
+
+
+@inline_routine
+def _add_lanes(sums: Matrix, gradient: MatrixOut) -> None:
+    for j in range(len(sums)):
         total = error = 0.0
         for lane in range(WIDTH):
             total, error = _add_number(total, error + sums[j, WIDTH + lane], sums[j, lane])
@@ -105,15 +110,33 @@ def measure_gradients(
     solution: Cube,
     gradient: CubeOut,
 ) -> None:
-    """Compute these rows' share of each replication's gradient."""
-    p = X.shape[2]
-    block, sums = aligned_empty(p + 2, min(X.shape[1], _BLOCK)), aligned_empty(p + 1, 2 * WIDTH)
-    for r in range(first, last):
-        d, k = divmod(r, Y.shape[2])
-        root = roots[d % len(roots)]
-        _gradient(
-            X[d], Y[d, :, k : k + 1], p + k, root, columns[d], solution[r], gradient[r], block, sums
-        )
+    """Compute these rows' share of each replication's gradient, in its response's unit."""
+    rows, p, responses = X.shape[1], X.shape[2], Y.shape[2]
+    block = aligned_empty(2 * p + 5, min(rows, _BLOCK))
+    highs, lows, residuals = block[: p + 1], block[p + 1 : 2 * p + 2], block[2 * p + 2 : 2 * p + 4]
+    sums, n = empty(min(responses, _GROUP), p + 1, 2 * WIDTH), block.shape[1]
+    fill(highs[0], 1.0)
+    fill(lows[0], 0.0)
+    while first < last:
+        d, leader = divmod(first, responses)
+        count, own = min(_GROUP, responses - leader, last - first), columns[d]
+        for k in range(count):
+            clear(sums[k])
+        for start in range(0, rows, n):
+            weights = block[2 * p + 4, : min(n, rows - start)]
+            load_roots(roots[d % len(roots)], start, rows, weights)
+            _load_rows(X[d, start : start + n], own[ORIGIN], highs, lows)
+            for k in range(count):
+                y, j = Y[d, start : start + n, leader + k : leader + k + 1], p + leader + k
+                transpose(y, residuals)
+                unit = 1.0 / _response_unit(own, j)
+                _add_gradient(
+                    highs, lows, weights, own[ORIGIN, j], unit,
+                    solution[first + k], residuals, sums[k],
+                )  # fmt: skip
+        for k in range(count):
+            _add_lanes(sums[k], gradient[first + k])
+        first += count
 
 
 @driver

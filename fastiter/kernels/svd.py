@@ -3,15 +3,13 @@
 import math
 from typing import NamedTuple
 
-from .arrays import CubeOut, Matrix, MatrixOut, VectorOut
+from .arrays import Matrix, MatrixOut, VectorOut
 from .compiler import counting_routine, inline_routine, routine
 from .eigen import SMALL_SIDE, large_eigen, small_eigen
-from .lapack import UPPER, dsterf, dsytrd
 from .layout import EPS, GRAM_LIMIT
 from .memory import empty
-from .products import multiply
 from .tridiagonal import SPARE_ROWS, count_above, tridiagonalise
-from .vectors import aligned_empty, dot, fill, set_multiple
+from .vectors import aligned_empty, fill, set_multiple
 
 
 class Svd(NamedTuple):
@@ -78,39 +76,3 @@ def drop_directions(rank: int, directions: MatrixOut, svd: Svd) -> None:
         svd.singular[i] = 0.0
         fill(svd.left[i], 0.0)
         fill(directions[i], 0.0)
-
-
-@inline_routine
-def _largest_by_squaring(gram: Matrix, power: MatrixOut, square: MatrixOut) -> float:
-    """Square the matrix until only λ₁'s direction is left, or until rounding cannot tell."""
-    source, trace = gram, 0.0
-    for i in range(len(gram)):
-        trace += gram[i, i]
-    if not trace > 0.0:
-        return trace
-    for _ in range(60):
-        multiply(source, source, square)
-        before, trace = trace, 0.0
-        for i in range(len(gram)):
-            trace += square[i, i]
-        for i in range(len(gram)):
-            set_multiple(1.0 / trace, square[i], power[i])
-        if trace > before * before * (1.0 - 1e-9):
-            break
-        source, trace = power, 1.0
-    largest = 0.0
-    for i in range(len(gram)):
-        largest += dot(power[i], gram[i])
-    return largest
-
-
-@routine
-def largest_eigenvalue(gram: Matrix, squares: CubeOut, work: VectorOut) -> float:
-    """Return λ₁ of a Gram matrix of side h; `squares` is (2, h, h), and `work` holds 40h."""
-    h = len(gram)
-    if h <= 8:  # LAPACK's calls would cost more than the arithmetic
-        return _largest_by_squaring(gram, squares[0], squares[1])
-    for i in range(h):
-        set_multiple(1.0, gram[i], squares[0, i])
-    dsytrd(UPPER, h, squares, h, work, work[h:], work[2 * h :], work[3 * h :], work.size - 3 * h)
-    return float(work[h - 1]) if dsterf(h, work, work[h:]) == 0 else math.nan

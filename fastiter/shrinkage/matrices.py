@@ -50,7 +50,8 @@ class _Factored:
         lapack, p = scipy.linalg.lapack, rows.shape[1]
         if p > _PANEL:
             self._reflectors = lapack.dgeqrt(_PANEL, rows)[:2]
-            return np.triu(self._reflectors[0][:p])
+            triangle: Floats = np.triu(self._reflectors[0][:p])
+            return triangle
         packed, factors = lapack.dgeqrf(rows)[:2]
         triangle = np.triu(packed[:p])
         self._rows = lapack.dorgqr(packed, factors, overwrite_a=True)[0]

@@ -21,13 +21,13 @@ def refine(rows: Rows, data: Compressed, params: Floats, rounds: int, workers: i
         span = slabs[slab]
         X, Y, roots = rows.slab(*span) if span else rows.whole()
         in_blocks(
-            measure_gradients, count, X.size / len(X), 1 if span else workers,
+            measure_gradients, count, X.size / len(X) / data.together(4), 1 if span else workers,
             X, Y, roots, data.columns, solution, gradients[slab],
         )  # fmt: skip
 
     for _ in range(rounds):
         run(measure, range(len(slabs)), workers)
         in_blocks(
-            correct_solutions, count, 100 + p * p, workers,
+            correct_solutions, count, 100 + p * p / 4, workers,
             gradients, data.inverse, data.columns, data.facts, solution, params,
         )  # fmt: skip
