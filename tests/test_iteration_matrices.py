@@ -100,6 +100,14 @@ def test_large_matrices_follow_their_singular_values(shape, condition):
     assert_close(fi.doubling(X), np.linalg.pinv(X), max(1e-14 * condition, 1e-10))
 
 
+@pytest.mark.parametrize("shape", [(129, 50), (50, 129), (1000, 3), (1000, 200), (10_000, 50)])
+@pytest.mark.parametrize("value", [1.0, 0.1, 1 / 3])
+def test_a_large_matrix_of_like_values_has_rank_one(shape, value):
+    X = np.full(shape, value)
+    for Y in (fi.doubling(X), fi.iteration_matrix(X, 1e40)):
+        assert_close(Y, np.full(shape[::-1], 1 / (value * X.size)))
+
+
 def test_a_tall_matrix_whose_first_rows_alone_are_collinear():
     X = np.random.default_rng(0).normal(size=(800_000, 3))
     X[:600_000, 1] = X[:600_000, 0]

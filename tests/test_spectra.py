@@ -91,3 +91,15 @@ def test_copied_rows_of_wide_data_leave_degrees_of_freedom(copies):
         fit = fi.ols(X, y)
     assert fit.edf == len(X) - copies
     assert_allclose(fit.rss, gaps @ gaps / 2, rtol=1e-11)
+
+
+@pytest.mark.parametrize("shape", [(359, 20), (500, 33), (400, 600), (20, 20_000)], ids=str)
+@pytest.mark.parametrize("intercept", [True, False])
+def test_many_copies_of_one_column_have_rank_one(shape, intercept):
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(0, 2, shape[0]) + 0.3, rng.normal(size=shape[0])
+    alone = fi.ols(x[:, None], y, intercept=intercept)
+    with pytest.warns(UserWarning, match="lacks full rank"):
+        fit = fi.ols(np.outer(x, np.ones(shape[1])), y, intercept=intercept)
+    assert fit.edf == 1 + intercept
+    assert_allclose(fit.coef, alone.coef[0] / shape[1], rtol=1e-10)

@@ -1,7 +1,6 @@
 """The calls to the kernels that factorise tall and wide rows."""
 
 import numpy as np
-import scipy
 
 from ..kernels import layout
 from ..kernels.arrays import Floats
@@ -105,22 +104,3 @@ def factorise(
     unscaled = singular is not None and scale is False
     log_weight = 2 * np.log(np.where(roots == 0, 1.0, roots)).sum(axis=1) if roots.size else 0.0
     return triangle, rotation, loadings, z, columns, facts, basis, singular, unscaled, log_weight
-
-
-def own_factors(triangle: Floats) -> Factors | None:
-    """Let a triangle stand as its own factor, with a zero response, if its rank is plainly full."""
-    p, peaks = len(triangle), np.abs(triangle).max(axis=0)
-    if not peaks.min() > 1e-300:
-        return None
-    norms = peaks * np.linalg.norm(triangle / peaks, axis=0)
-    unit = np.ascontiguousarray(triangle / norms)
-    inverse, zero_pivot = scipy.linalg.lapack.dtrtri(unit)
-    magnification = p * np.abs(inverse).max()
-    if zero_pivot or not magnification < 1e12:
-        return None
-    columns, facts = np.zeros((1, layout.COLUMN_ROWS, p + 1)), np.zeros((1, layout.FACTS))
-    columns[0, layout.NORM, :p], columns[0, layout.SCALE, :p] = norms, 1 / norms
-    facts[0, [layout.COUNT, layout.WEIGHT, layout.RANK]] = p
-    facts[0, layout.TRIANGULAR], facts[0, layout.ACCURACY] = 1.0, layout.EPS * magnification
-    z, basis = np.zeros((1, 1, p)), np.eye(p)[None]
-    return unit[None], _NO_BASIS, inverse.T[None], z, columns, facts, basis, None, False, 0.0

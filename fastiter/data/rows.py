@@ -79,16 +79,15 @@ class Rows(NamedTuple):
         row_cost: float,
         workers: int,
         *arguments: object,
-        sharing: int = 1,
+        together: int,
     ) -> tuple[Floats, int | None]:
         """Add up kernel(first, last, X, Y, roots, *arguments, out) over the slabs.
 
         Returns the sum, and a row that the kernel reported, if it reports any. Responses share the
-        work on X, so some stay together in a thread: at least `sharing` of them.
+        work on X, so a block holds about `together` of them or more.
         """
         if self.is_one_slab:
             total = np.empty(shape)
-            together = max(min((self.Y.shape[2] + 1) // 2, 16), min(self.Y.shape[2], sharing))
             cost = min(row_cost * self.Y.shape[1] + 500, BLOCK_COST / together)
             row = in_blocks(kernel, shape[0], cost, workers, *self.whole(), *arguments, total)
             return total, None if row is None or row < 0 else self.position(row)

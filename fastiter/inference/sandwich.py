@@ -40,8 +40,9 @@ def sandwich(
     size, p = 1 + z.shape[2], data.schema.p
     arguments = hc3, directions, known, z, data.columns, data.facts
     omega, stopper = need_rows(rows, need).sum_kernel(
-        sum_sandwich, (data.replications, size, size), 10 + p * (2 + size / 10), workers, *arguments
-    )
+        sum_sandwich, (data.replications, size, size), 10 + p * (2 + size / 10), workers,
+        *arguments, together=data.together(16),
+    )  # fmt: skip
     if stopper is not None and data.schema.layout == "single" and data.df[0] > 0:
         raise leverage_error(need, stopper)
     return omega

@@ -14,7 +14,7 @@ from .vectors import clear, set_multiple, transpose
 # Up to this many columns, LAPACK's calls cost more than the arithmetic.
 SMALL = 40
 # Up to this many responses are carried through the elimination.
-FEW = 8
+CARRIED = 8
 
 
 @routine
@@ -85,9 +85,9 @@ def cholesky(
     """
     p = factor.shape[0]
     if p <= SMALL:
-        carried = z[: len(z) if len(z) <= FEW else 0]
+        carried = z[: len(z) if len(z) <= CARRIED else 0]
         found = _eliminate(cross, factor, inverse, carried, table, pivots)
-        if found and len(z) > FEW:
+        if found and len(z) > CARRIED:
             project_products(cross, inverse, z)
         return found
     clear(inverse)

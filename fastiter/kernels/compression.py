@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import block_length
-from .cholesky import FEW, SMALL, cholesky
+from .cholesky import CARRIED, SMALL, cholesky
 from .compiler import counting_routine, driver, inline_routine, routine
 from .lanes import WIDTH, Lanes, load_first, spread, total
 from .layout import (
@@ -45,7 +45,7 @@ def allocate_scratch(rows: int, p: int, responses: int) -> Scratch:
     height, width = (p + responses + 4) // 4 * 4, (p + 4) // 4 * 4
     block = aligned_empty(height, block_length(rows))
     clear(block[1 + p + responses :])
-    table = aligned_empty(p if p <= SMALL else 0, 2 * p + min(responses, FEW))
+    table = aligned_empty(p if p <= SMALL else 0, 2 * p + min(responses, CARRIED))
     cross, reflectors = empty(height, width), empty(2 * min(PANEL, p + 1) * height)
     return Scratch(block, cross, empty(p + responses), empty(p), reflectors, table)
 

@@ -73,7 +73,8 @@ def diagonalise(
         graded, triangular = is_graded(widths[d]), facts[d, TRIANGULAR] > 0.0
         kept, wanted, by_columns = 0, rank if graded else worth_keeping(rank), False
         if rank and (not triangular or _count_sound_pivots(working) >= wanted):
-            # The columns' products give the right vectors at once, and the rows' the left ones.
+            # The rows' products give the left vectors. The columns' give the right ones at once,
+            # by decomposing the transpose: `svd.left` and `right` then change places.
             by_columns = h == p and not basis.size and z.shape[1] <= h
             if by_columns:
                 gram_of_columns(working, triangular, svd.square)

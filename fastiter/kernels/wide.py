@@ -4,7 +4,7 @@ import math
 
 from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, routine
-from .deflation import decompose_rest, is_graded, worth_keeping
+from .deflation import decompose_rest, worth_keeping
 from .lanes import LINE, WIDTH, load, prefetch, store
 from .layout import (
     ACCURACY,
@@ -107,7 +107,7 @@ def compress_wide_designs(
 
     The inverse of `layout` is rotation · loadings: forming it would cost more than all the rest.
     Without `scale`, the vectors are those of the centred columns in the user's units. That serves
-    only for rows of full rank in like units; RANK_UNKNOWN asks for the unit columns instead.
+    only for rows of full rank that keep ten digits; RANK_UNKNOWN asks for the unit columns instead.
     """
     rows, p, responses = X.shape[1], X.shape[2], Y.shape[2]
     width, side = min(padded(max(p, responses)), _CHUNK), (rows + 3) // 4 * 4
@@ -158,12 +158,11 @@ def compress_wide_designs(
         if 0 < kept == rank:
             drop_directions(rank, svd.square, svd)
             facts[d, RANK], facts[d, ACCURACY] = rank, gram_accuracy(rank, svd)
-        elif not scale and is_graded(widths):
-            return RANK_UNKNOWN
         elif not _finish_collinear(kept, widths, loadings[d], columns[d], facts[d], svd):
             return NOT_CONVERGED
         project_responses(units, z[d], columns[d], facts[d], svd)
-        if not scale and facts[d, RANK] + facts[d, FIXED] < facts[d, COUNT]:
+        full = facts[d, RANK] + facts[d, FIXED] >= facts[d, COUNT]
+        if not (scale or (full and facts[d, ACCURACY] < 1e6 * EPS)):
             return RANK_UNKNOWN
         set_multiple(1.0, svd.singular, singular[d])
         for i in range(rows):

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import scipy
 
-from ..data.compressed import Compressed, compress_rows
-from ..data.factorisation import CollinearError, own_factors
+from ..data.compressed import compress_rows
+from ..data.factorisation import CollinearError
 from ..data.numbers import as_finite, as_floats
 from ..data.reading import read_design
+from ..data.triangle import compress_triangle
 from ..kernels import schulz
 from ..kernels.arrays import Floats
 from ..kernels.layout import NORM, RANK, SCALE
@@ -17,12 +18,6 @@ from ..support import options
 from .spectrum import check_alpha, iteration_shares, spectrum_of, steps_for
 
 _PANEL = 32
-
-
-def _compress_triangle(triangle: Floats) -> Compressed:
-    """Compress R, keeping the basis. Unless its rank is in doubt, R is its own factor."""
-    rows, factors = read_design(triangle, False), own_factors(triangle)
-    return Compressed(rows.schema, *factors) if factors else compress_rows(rows, -1)
 
 
 class _Factored:
@@ -42,27 +37,26 @@ class _Factored:
         try:
             self.data = compress_rows(rows, -1, False if spectral else None, cholesky_only=True)
         except CollinearError:  # X R⁻¹ would be too far from orthonormal to stand for Q
-            self.data = _compress_triangle(self._reflect(as_finite(self._rows, "X")))
+            triangle = self._reflect(as_finite(self._rows, "X"))
+            self.data = compress_triangle(triangle, len(self._rows))
         self.scale = self.data.columns[0, SCALE, :-1]
 
-    def _reflect(self, rows: Floats) -> Floats:
-        """Return R, and keep Q: as the rows if they are short, and else as reflections."""
+    def _reflect(self, rows: Floats) -> Any:
+        """Return R, and keep Q: in place of the rows if they are short, and else as reflections."""
         lapack, p = scipy.linalg.lapack, rows.shape[1]
         if p > _PANEL:
             self._reflectors = lapack.dgeqrt(_PANEL, rows)[:2]
-            triangle: Floats = np.triu(self._reflectors[0][:p])
-            return triangle
+            return np.triu(self._reflectors[0][:p])
         packed, factors = lapack.dgeqrf(rows)[:2]
-        triangle = np.triu(packed[:p])
-        self._rows = lapack.dorgqr(packed, factors, overwrite_a=True)[0]
-        return triangle
+        self._rows = lapack.dorgqr(packed, factors)[0]
+        return np.triu(packed[:p])
 
     def step(self, top: Floats) -> float:
         """Return αλ₁."""
         return float(steps_for(self._alpha, top, None, True).item())
 
     def apply(self, weights: Floats) -> Floats:
-        """Return weights · X′, with Q for a square or collinear X; transposed for wide data."""
+        """Return weights · X′, or weights · Q′ after `_reflect`; transposed for wide data."""
         if self._reflectors is None:
             return self._rows @ weights.T if self._wide else weights @ self._rows.T
         padded = np.zeros(self._rows.shape, order="F")

@@ -58,7 +58,7 @@ def fit_at(family: Family, m: Floats | float | None, scores: Floats = NO_SCORES)
     data, spectrum, steps, ridge, _, workers = family
     count, (h, p) = data.replications, spectrum.loadings.shape[1:]
     params = np.empty((count, p + data.schema.intercept))
-    fitted = np.empty((1 if type(m) is float and len(data.z) == 1 else count, h))
+    fitted = np.empty((1 if isinstance(m, float) and len(data.z) == 1 else count, h))
     outcome = np.empty((count, 3))
     if m is not None:
         outcome[:, TUNING] = m
@@ -76,6 +76,12 @@ def check_enough_for_folds(count: int) -> None:
         raise ValueError(f'the rule "cv" needs at least {FOLDS} rows, not {count}')
 
 
+def _together(family: Family) -> int:
+    """Return how many responses should share one pass that puts the rows in the basis."""
+    responses, p = family.data.z.shape[1], family.data.schema.p
+    return max(family.data.together(16), min(responses, p // 8))  # the pass costs about so many
+
+
 def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Floats:
     data, whole, steps, ridge, scale, workers = family
     check_enough_for_folds(int(data.facts[:, COUNT].min()))
@@ -91,7 +97,7 @@ def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Float
         errors, _ = test.sum_kernel(
             score_held_out, shape, shape[1] + h * (p + shape[1]) / 10, workers,
             whole.ratios, data.facts, own.ratios, steps, ridge, own.directions, own.z,
-            train.columns, sharing=p // 8,
+            train.columns, together=_together(family),
         )  # fmt: skip
         total += errors * (train.response(NORM) * data.response(SCALE))[:, None] ** 2
     total /= data.spread(data.facts[:, COUNT, None])
@@ -107,7 +113,7 @@ def tune(family: Family, rows: Rows | None, rule: str, sigma2: float | None) -> 
         scores, _ = rows.sum_kernel(
             score_leave_one_out, shape, shape[1] + h * (p + 2 * shape[1]) / 10, workers,
             spectrum.ratios, steps, ridge, spectrum.loadings, spectrum.basis, spectrum.z,
-            data.columns, data.facts, sharing=p // 8,
+            data.columns, data.facts, together=_together(family),
         )  # fmt: skip
         return fit_at(family, None, scores)
     if rule in ("loo", "cv"):
