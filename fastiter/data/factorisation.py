@@ -66,7 +66,7 @@ def factorise(
         else:
             singular = np.empty((designs, p))
             status = in_blocks(
-                compress_principal, designs, cost, workers,
+                compress_principal, designs, cost + p**3 / 5, workers,
                 X, Y, roots, intercept, scale, singular, *outputs,
             )  # fmt: skip
             triangular = facts[:, layout.TRIANGULAR]
@@ -91,7 +91,7 @@ def factorise(
         singular = np.empty((designs, h))
         basis, rotation = np.empty((2, designs, h, h))
         status = in_blocks(
-            compress_wide_designs, designs, cost + 60 * h * h, workers,
+            compress_wide_designs, designs, cost + h * h * max(60, h / 5), workers,
             X, Y, roots, intercept, levels, scale is not False,
             singular, basis, rotation, loadings, z, columns, facts,
         )  # fmt: skip

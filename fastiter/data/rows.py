@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..kernels.arrays import Floats, Ints
-from ..support.workers import BLOCK_COST, in_blocks, run, spans
+from ..support.workers import in_blocks, run, spans
 from .numbers import FLOAT
 from .schema import Schema
 
@@ -88,8 +88,8 @@ class Rows(NamedTuple):
         """
         if self.is_one_slab:
             total = np.empty(shape)
-            cost = min(row_cost * self.Y.shape[1] + 500, BLOCK_COST / together)
-            row = in_blocks(kernel, shape[0], cost, workers, *self.whole(), *arguments, total)
+            cost, inputs = row_cost * self.Y.shape[1] + 500, (*self.whole(), *arguments)
+            row = in_blocks(kernel, shape[0], cost, workers, *inputs, total, together=together)
             return total, None if row is None or row < 0 else self.position(row)
 
         def task(span: tuple[int, int]) -> tuple[Floats, int | None]:

@@ -16,7 +16,7 @@ from ..kernels.contrasts import express_contrasts
 from ..kernels.full_model import estimate_contrasts
 from ..kernels.layout import ACCURACY, NOISE, NORM
 from ..support import options
-from ..support.workers import BLOCK_COST, run, spans
+from ..support.workers import BLOCK_COST, blas_for, run, spans
 
 _CACHED_BYTES = 2**22
 _TILE_BYTES = 2**26
@@ -33,7 +33,8 @@ class Contrasts(NamedTuple):
         """Return each replication's value of each contrast, (R, n)."""
         p = self.slopes.shape[2]
         if len(self.slopes) == 1:
-            values: Floats = params[:, -p:] @ self.slopes[0].T
+            with blas_for(self.slopes.size * (1 + len(params) / 20)):
+                values: Floats = params[:, -p:] @ self.slopes[0].T
         else:
             values = np.einsum("rnp,rp->rn", self.slopes, params[:, -p:])
         return values + self.leads * params[:, :1] if params.shape[1] > p else values
@@ -172,7 +173,8 @@ def express(basis: Basis, contrasts: Contrasts, first: int, last: int, chosen: s
     base, size = np.empty((2, last - first, n))
     outputs = unit, coordinates, squares, base, size
     inputs = slopes, leads, directions, data.columns[designs], data.facts[designs]
-    express_contrasts(*inputs, first % data.z.shape[1], *outputs)
+    with blas_for(n * h * p / 8):
+        express_contrasts(*inputs, first % data.z.shape[1], *outputs)
     return Tile(basis, first, last, *outputs)
 
 

@@ -15,6 +15,7 @@ from ..kernels import schulz
 from ..kernels.arrays import Floats
 from ..kernels.layout import NORM, RANK, SCALE
 from ..support import options
+from ..support.workers import blas_for
 from .spectrum import check_alpha, iteration_shares, spectrum_of, steps_for
 
 _PANEL = 32
@@ -34,11 +35,13 @@ class _Factored:
             self._rows = as_finite(self._rows, "X").T
             rows = read_design(self._rows, False)
         self._reflectors: Any = None
+        self._cost = self._rows.size * (5 + self._rows.shape[1] / 40)
         try:
             self.data = compress_rows(rows, -1, False if spectral else None, cholesky_only=True)
         except CollinearError:  # X R⁻¹ would be too far from orthonormal to stand for Q
-            triangle = self._reflect(as_finite(self._rows, "X"))
-            self.data = compress_triangle(triangle, len(self._rows))
+            with blas_for(self._cost):
+                triangle = self._reflect(as_finite(self._rows, "X"))
+                self.data = compress_triangle(triangle, len(self._rows))
         self.scale = self.data.columns[0, SCALE, :-1]
 
     def _reflect(self, rows: Floats) -> Any:
@@ -61,7 +64,8 @@ class _Factored:
             return self._rows @ weights.T if self._wide else weights @ self._rows.T
         padded = np.zeros(self._rows.shape, order="F")
         padded[: len(weights)] = weights.T
-        tall: Floats = scipy.linalg.lapack.dgemqrt(*self._reflectors, padded, overwrite_c=True)[0]
+        with blas_for(self._cost):
+            tall: Floats = scipy.linalg.lapack.dgemqrt(*self._reflectors, padded, overwrite_c=1)[0]
         return tall if self._wide else tall.T
 
 
@@ -119,8 +123,8 @@ def doubling(X: Any, steps: int | None = None, *, alpha: float | None = None) ->
     small = np.empty((p, p))
     top = np.linalg.eigvalsh(R.T @ R)[-1:]
     step = factored.step(top * unit**2) / (top[0] or 1.0)
-    schulz.doubling(
-        R, step, n, int(data.facts[0, RANK]), small, np.empty((2, p, p)), np.empty((p, p))
-    )
+    with blas_for(p**3 / 4):
+        rank = int(data.facts[0, RANK])
+        schulz.doubling(R, step, n, rank, small, np.empty((2, p, p)), np.empty((p, p)))
     basis = data.basis[0] if data.basis.size else data.inverse[0] * factored.scale
     return factored.apply((small / unit) @ basis)

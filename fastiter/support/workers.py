@@ -21,7 +21,8 @@ Result = TypeVar("Result")
 
 # Costs are rough times in nanoseconds. A job of one block starts no threads.
 BLOCK_COST = 1e6
-
+# Below the first cost, BLAS starts no threads. Above the second, they repay any wait.
+_BLAS_STALLS = 4e4, 6e7
 
 _BLAS_SETTING = threading.Lock()
 
@@ -35,21 +36,34 @@ class _SerialBlas(threading.local):
     """Holds BLAS to one thread. The setting is the process's, so one job at a time owns it."""
 
     def __init__(self) -> None:
-        self._exits: list[contextlib.ExitStack] = []
+        self._earlier: list[list[int] | None] = []
 
     def __enter__(self) -> None:
-        self._exits.append(exits := contextlib.ExitStack())
-        if _BLAS_SETTING.acquire(blocking=False):
-            exits.callback(_BLAS_SETTING.release)
-            for library in _blas_libraries():  # `limit` would spend a tenth of a block on a report
-                exits.callback(library.set_num_threads, library.num_threads)
-                library.set_num_threads(1)
+        libraries = _blas_libraries()
+        if not _BLAS_SETTING.acquire(blocking=False):
+            self._earlier.append(None)
+            return
+        self._earlier.append([blas.get_num_threads() for blas in libraries])
+        for blas in libraries:  # `limit` would spend a tenth of a block on a report
+            blas.set_num_threads(1)
 
     def __exit__(self, *exception: object) -> None:
-        self._exits.pop().close()
+        if (earlier := self._earlier.pop()) is not None:
+            for blas, threads in zip(_blas_libraries(), earlier, strict=True):
+                blas.set_num_threads(threads)
+            _BLAS_SETTING.release()
 
 
-serial_blas = _SerialBlas()
+serial_blas, _AS_SET = _SerialBlas(), contextlib.nullcontext()
+
+
+def blas_for(cost: float) -> contextlib.AbstractContextManager[None]:
+    """Hold BLAS to one thread for a job of middling cost.
+
+    NumPy and SciPy each bring their own BLAS, whose idle threads spin for a while. Until they stop,
+    each threaded call to the other stalls for milliseconds.
+    """
+    return serial_blas if _BLAS_STALLS[0] < cost < _BLAS_STALLS[1] else _AS_SET
 
 
 def check_workers(workers: object) -> int:
@@ -104,13 +118,23 @@ def run(task: Callable[[Item], Result], items: Sequence[Item], workers: int) -> 
 
 
 def in_blocks(
-    kernel: Callable[..., Any], count: int, cost: float, workers: int, *arguments: object
+    kernel: Callable[..., Any],
+    count: int,
+    cost: float,
+    workers: int,
+    *arguments: object,
+    together: int = 1,
 ) -> Any:
     """Call kernel(first, last, *arguments) over range(count), where each item takes `cost`.
 
-    If the kernel returns something, such as a status, this returns the largest.
+    Blocks hold about `together` items or more. If the kernel returns something, such as a status,
+    this returns the largest.
     """
-    if count == 1 or count * cost <= BLOCK_COST:
+    if count > together and count * cost > BLOCK_COST:
+        blocks = spans(count, max(BLOCK_COST / cost, together))
+        found = run(lambda span: kernel(*span, *arguments), blocks, workers)
+        return None if found[0] is None else max(found)
+    if cost <= _BLAS_STALLS[0]:
         return kernel(0, count, *arguments)
-    found = run(lambda span: kernel(*span, *arguments), spans(count, BLOCK_COST / cost), workers)
-    return None if found[0] is None else max(found)
+    with blas_for(count * cost):
+        return kernel(0, count, *arguments)
