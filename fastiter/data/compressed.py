@@ -97,7 +97,8 @@ class Compressed:
 
     def together(self, most: int) -> int:
         """Return how many responses to keep in one block, where they share work on their design."""
-        return min((self.z.shape[1] + 1) // 2, most)
+        half: int = (self.z.shape[1] + 1) // 2  # so that two cores have work
+        return half if half < most else most
 
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """Repeat each design's values for each of its responses."""

@@ -88,8 +88,10 @@ class Rows(NamedTuple):
         """
         if self.is_one_slab:
             total = np.empty(shape)
-            cost, inputs = row_cost * self.Y.shape[1] + 500, (*self.whole(), *arguments)
-            row = in_blocks(kernel, shape[0], cost, workers, *inputs, total, together=together)
+            cost = row_cost * self.Y.shape[1] + 500
+            row = in_blocks(
+                kernel, shape[0], cost, workers, *self.whole(), *arguments, total, together=together
+            )
             return total, None if row is None or row < 0 else self.position(row)
 
         def task(span: tuple[int, int]) -> tuple[Floats, int | None]:

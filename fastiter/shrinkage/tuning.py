@@ -78,8 +78,11 @@ def check_enough_for_folds(count: int) -> None:
 
 def _together(family: Family) -> int:
     """Return how many responses should share one pass that puts the rows in the basis."""
-    responses, p = family.data.z.shape[1], family.data.schema.p
-    return max(family.data.together(16), min(responses, p // 8))  # the pass costs about so many
+    responses = family.data.z.shape[1]
+    if responses == 1:
+        return 1
+    # The pass costs about as much as scoring one response for every eight columns.
+    return max(family.data.together(16), min(responses, family.data.schema.p // 8))
 
 
 def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Floats:
