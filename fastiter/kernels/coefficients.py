@@ -54,6 +54,7 @@ def _assemble(
     columns: Cube,
     params: MatrixOut,
 ) -> None:
+    """Do the work of `assemble_filters`, which as a driver would slow its callers' compiling."""
     responses, h, p = z.shape[1], z.shape[2], directions.shape[2]
     group, step = min(responses, last - first, GROUP), len(fitted) > 1
     amounts, rotated, beta = empty(group, h), empty(group, h), aligned_empty(group, p)
