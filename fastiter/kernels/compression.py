@@ -22,10 +22,8 @@ from .layout import (
 )
 from .memory import empty
 from .survey import survey, unit_products
+from .tiles import CROSS
 from .vectors import aligned_empty, clear, combine_rows, dot, prefetch_later, set_multiple
-
-# Householder reflections are applied at most this many at a time.
-PANEL = 48
 
 
 class Scratch(NamedTuple):
@@ -35,7 +33,7 @@ class Scratch(NamedTuple):
     cross: MatrixOut
     squares: VectorOut
     beta: VectorOut
-    reflectors: VectorOut
+    spare: VectorOut
     table: MatrixOut
 
 
@@ -46,8 +44,8 @@ def allocate_scratch(rows: int, p: int, responses: int) -> Scratch:
     block = aligned_empty(height, block_length(rows))
     clear(block[1 + p + responses :])
     table = aligned_empty(p if p <= SMALL else 0, 2 * p + min(responses, CARRIED))
-    cross, reflectors = empty(height, width), empty(2 * min(PANEL, p + 1) * height)
-    return Scratch(block, cross, empty(p + responses), empty(p), reflectors, table)
+    cross, spare = empty(height, width), empty(width * CROSS)
+    return Scratch(block, cross, empty(p + responses), empty(p), spare, table)
 
 
 @inline_routine
@@ -84,7 +82,7 @@ def _magnification(inverse: Matrix, z: Matrix, columns: MatrixOut, scratch: Scra
     if not GRAM_LIMIT < trace < GRAM_LIMIT * math.sqrt(p):
         return trace
     # The trace overstates the Frobenius norm of G⁻¹ where many eigenvalues are equally small.
-    amounts, largest = scratch.reflectors[:p], 0.0
+    amounts, largest = scratch.spare[:p], 0.0
     set_multiple(1.0, inverse[p - 1], beta)
     for _ in range(8):
         length = math.sqrt(dot(beta, beta))

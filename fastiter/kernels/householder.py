@@ -6,8 +6,7 @@ from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, Vect
 from .blocks import load_block
 from .cholesky import invert
 from .compiler import driver, routine
-from .compression import PANEL, Scratch, allocate_scratch, set_diagonal_of_constants
-from .lapack import LEFT, TRANSPOSE, dtpmqrt, dtpqrt
+from .compression import Scratch, allocate_scratch, set_diagonal_of_constants
 from .layout import (
     ACCURACY,
     COUNT,
@@ -19,7 +18,35 @@ from .layout import (
     UNKNOWN,
 )
 from .survey import is_noise, settle_rank, settle_rss
-from .vectors import clear, combine_rows, dot, fill
+from .tiles import CROSS, CROSS_ROWS, reflect_tile
+from .vectors import add_multiple, clear, combine_rows, dot, fill, set_multiple
+
+# So many columns of a block stay in the cache while all the reflections before them pass.
+_PANEL = 96
+
+
+@routine
+def _reflect_strip(
+    j: int, count: int, block: MatrixOut, top: MatrixOut, mixture: VectorOut
+) -> None:
+    """Reflect the CROSS columns from j on until `count` are triangular; set their `mixture`."""
+    fill(mixture[: CROSS * CROSS], 0.0)
+    for k in range(count):
+        at, v = j + k, block[j + k]
+        head, square = top[at, at], dot(v, v)
+        if square < 1e-280:  # nothing, beside a unit column
+            continue
+        top[at, at] = length = -math.copysign(math.sqrt(head * head + square), head)
+        mixture[k * CROSS + k] = weight = (head - length) / length
+        set_multiple(1.0 / (head - length), v, v)
+        for other in range(k):
+            amount = weight * dot(v, block[j + other])
+            for i in range(other + 1):
+                mixture[i * CROSS + k] += amount * mixture[i * CROSS + other]
+        for other in range(at + 1, j + CROSS):
+            amount = weight * (top[other, at] + dot(v, block[other]))
+            top[other, at] += amount
+            add_multiple(amount, v, block[other])
 
 
 @routine
@@ -34,22 +61,23 @@ def _fold_blocks(
     scratch: Scratch,
 ) -> None:
     """Fold the blocks into the triangle one by one; the intercept's column mops up the means."""
-    block, top = scratch.block, scratch.cross
-    p, responses, n, ld = X.shape[1], Y.shape[1], block.shape[1], top.shape[1]
-    panel = min(PANEL, p + 1, 16 + p // 128 * 8)
-    t, work = scratch.reflectors, scratch.reflectors[scratch.reflectors.size // 2 :]
-    top_y, block_y = top[1 + p :], block[1 + p :]
+    block, top, mixtures = scratch.block, scratch.cross, scratch.spare
+    p, responses, n = X.shape[1], Y.shape[1], block.shape[1]
+    height, top_y, block_y = 1 + p + responses, top[1 + p :], block[1 + p :]
     clear(top)
     fill(columns[RSS], 0.0)
     for start in range(0, X.shape[0], n):
         load_block(X, Y, root, start, columns, block)
         if not intercept:
             fill(block[0], 0.0)
-        dtpqrt(n, p + 1, 0, panel, top, ld, block, n, t, panel, work)
-        dtpmqrt(
-            LEFT, TRANSPOSE, n, responses, p + 1, 0, panel,
-            block, n, t, panel, top_y, ld, block_y, n, work,
-        )  # fmt: skip
+        for first in range(0, height, _PANEL):
+            end = min(first + _PANEL, height)
+            for j in range(0, min(end, 1 + p), CROSS):
+                mixture = mixtures[j * CROSS :]
+                if j >= first:
+                    _reflect_strip(j, min(CROSS, 1 + p - j), block, top, mixture)
+                for i in range(max(first, j + CROSS), end, CROSS_ROWS):
+                    reflect_tile(block, top, mixture, i, end, j)
         for k in range(responses):
             columns[RSS, p + k] += dot(block_y[k], block_y[k])
     for i in range(p):

@@ -22,7 +22,7 @@ def refine(rows: Rows, data: Compressed, params: Floats, rounds: int, workers: i
         X, Y, roots = rows.slab(*span) if span else rows.whole()
         in_blocks(
             measure_gradients, count, X.size / len(X) / data.together(4), 1 if span else workers,
-            X, Y, roots, data.columns, solution, gradients[slab],
+            X, Y, roots, data.columns, data.facts, solution, gradients[slab],
         )  # fmt: skip
 
     for _ in range(rounds):
