@@ -1,5 +1,7 @@
 """The calls to the kernels that factorise tall and wide rows."""
 
+import math
+
 import numpy as np
 
 from ..kernels import layout
@@ -9,10 +11,14 @@ from ..kernels.eigen import SMALL_SIDE
 from ..kernels.householder import reflect_designs
 from ..kernels.principal import compress_principal
 from ..kernels.rank import reveal_ranks
+from ..kernels.responses import compress_responses
 from ..kernels.wide import compress_wide_designs
 from ..support.workers import in_blocks
 
 SVD_FAILED_MESSAGE = "the singular value decomposition of X did not converge"
+
+# Forming the basis pays for so many responses, if a few dozen of them fit in the cache.
+_MANY_RESPONSES, _SHORT = 64, 160
 
 NO_LEVELS = np.empty((1, 0))
 _NO_BASIS = np.empty((1, 0, 0))
@@ -49,19 +55,21 @@ def factorise(
     """
     (designs, count, p), responses = X.shape, Y.shape[2]
     h = count if count < p else p
-    loadings = np.empty((designs, h, p))
     z = np.empty((designs, responses, h))
-    columns = np.empty((designs, layout.COLUMN_ROWS, p + responses))
+    described = designs, layout.COLUMN_ROWS, p + responses
     facts = np.empty((designs, layout.FACTS))
     cost = 350 + count * (p + responses) * (0.4 + h / 60)
     triangle = singular = None
     if count > p:
         basis = rotation = _NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
-        triangle = np.empty((designs, p, p))
+        triangle, loadings = np.empty((designs, p, p)), np.empty((designs, p, p))
+        columns = np.empty(described)
         outputs = triangle, loadings, z, columns, facts
         if scale is None or p <= SMALL_SIDE:
+            many = responses >= _MANY_RESPONSES + 4 * p and count <= _SHORT
+            compress = compress_responses if many else compress_designs
             status = in_blocks(
-                compress_designs, designs, cost, workers, X, Y, roots, intercept, levels, *outputs
+                compress, designs, cost, workers, X, Y, roots, intercept, levels, *outputs
             )
         else:
             singular = np.empty((designs, p))
@@ -88,7 +96,10 @@ def factorise(
     elif cholesky_only:
         raise CollinearError
     else:
-        singular = np.empty((designs, h))
+        # Allocated apart, these two would cost a loop of fits as much again in page faults.
+        both, singular = np.empty(designs * h * p + math.prod(described)), np.empty((designs, h))
+        loadings = both[: designs * h * p].reshape(designs, h, p)
+        columns = both[designs * h * p :].reshape(described)
         basis, rotation = np.empty((2, designs, h, h))
         status = in_blocks(
             compress_wide_designs, designs, cost + h * h * max(60, h / 5), workers,

@@ -12,7 +12,7 @@ from .lanes import WIDTH, load_first, pick, spread, store_first, total
 from .layout import COUNT, FIXED, NORM, OFFSET, ORIGIN, RANK, RSS, SCALE
 from .memory import empty
 from .products import multiply
-from .vectors import aligned_empty, combine_rows, dot, fill, set_multiple, set_product
+from .vectors import aligned_empty, combine_rows, dot, fill, set_multiple
 
 # The columns of a fit's `outcome`: m, the unit RSS, and the effective degrees of freedom.
 TUNING, FIT_RSS, EDF = 0, 1, 2
@@ -58,11 +58,16 @@ def _assemble(
     responses, h, p = z.shape[1], z.shape[2], directions.shape[2]
     group, step = min(responses, last - first, GROUP), len(fitted) > 1
     amounts, rotated, beta = empty(group, h), empty(group, h), aligned_empty(group, p)
+    repeated = empty(group, h)
+    for i in range(0 if step else group):
+        set_multiple(1.0, fitted[0], repeated[i])
     while first < last:
         d, k = divmod(first, responses)
         count = min(group, responses - k, last - first)
-        for i in range(count):
-            set_product(fitted[(first + i) * step], z[d, k + i], amounts[i])
+        shares, own = fitted[first:] if step else repeated, z[d, k : k + count]
+        for i in range(0, own.size, WIDTH):
+            left = own.size - i
+            store_first(amounts, i, left, load_first(shares, i, left) * load_first(own, i, left))
         if rotation.size:
             _combine(amounts[:count], rotation[d], rotated)
         _combine((rotated if rotation.size else amounts)[:count], directions[d], beta)
@@ -133,6 +138,22 @@ def _lowest(scores: Vector) -> int:
     return best
 
 
+@routine
+def _tabulate(
+    ratios: Vector, step: float, m: float, ridge: bool, kept: VectorOut, unfitted: VectorOut
+) -> float:
+    """Set a filter's shares, or NaN if there is no filter, and return the sum of those kept."""
+    if math.isnan(m + step):
+        for i in range(kept.size):
+            kept[i] = unfitted[i] = math.nan
+        return math.nan
+    set_shares(ratios, step, m, ridge, kept, unfitted)
+    sums = spread(0.0)
+    for i in range(0, kept.size, WIDTH):
+        sums += load_first(kept, i, kept.size - i)
+    return float(total(sums))
+
+
 @driver
 def apply_filters(
     first: int,
@@ -156,28 +177,26 @@ def apply_filters(
     """
     responses, h, p = z.shape[1], z.shape[2], directions.shape[2]
     slots = max(scores.shape[1], 1)
-    shares, tabulated = empty(2, slots, h), empty(slots)  # responses often choose alike
+    shares, tabulated = empty(2, slots, h), empty(2, slots)  # responses often choose alike
     for d in range(first // responses, (last - 1) // responses + 1):
         step, length, to_limit = steps[d % steps.size], 0, False
         if scores.size:
             length, to_limit = searched_grid(ratios[d], step, facts[d], ridge)
-        fill(tabulated, math.nan)
+        fill(tabulated[0], math.nan)
         for r in range(max(first, d * responses), min(last, (d + 1) * responses)):
             k, slot, m = r - d * responses, 0, outcome[r, TUNING]
             if scores.size:
                 slot = _lowest(scores[r, :length])
                 m = math.nan if math.isnan(scores[r, slot]) else grid_point(slot, length, to_limit)
             kept, unfitted = shares[0, slot], shares[1, slot]
-            if math.isnan(m + step):
-                fill(kept, math.nan)
-                fill(unfitted, math.nan)
-            elif m != tabulated[slot]:
-                set_shares(ratios[d], step, m, ridge, kept, unfitted)
-            tabulated[slot], squares, sums = m, spread(0.0), spread(0.0)
+            if m != tabulated[0, slot]:
+                edf = _tabulate(ratios[d], step, m, ridge, kept, unfitted)
+                tabulated[0, slot], tabulated[1, slot] = m, facts[d, FIXED] + edf
+            squares = spread(0.0)
             for i in range(0, h, WIDTH):
                 missed = load_first(unfitted, i, h - i) * load_first(z[d, k], i, h - i)
-                squares, sums = squares + missed * missed, sums + load_first(kept, i, h - i)
-            outcome[r, TUNING], outcome[r, EDF] = m, facts[d, FIXED] + total(sums)
+                squares += missed * missed
+            outcome[r, TUNING], outcome[r, EDF] = m, tabulated[1, slot]
             outcome[r, FIT_RSS] = columns[d, RSS, p + k] + total(squares)
             if len(fitted) > 1 or r == first:
                 set_multiple(1.0, kept, fitted[r if len(fitted) > 1 else 0])

@@ -65,20 +65,33 @@ def _weighted_square(a: Vector, weights: Vector) -> Lanes:
     return sums
 
 
+@inline_routine
+def weighted_trace(inverse: Matrix, growth: Vector) -> float:
+    """Return the trace of G⁻¹, with each column weighted by the growth of its rounding error."""
+    sums = spread(0.0)
+    for i in range(len(inverse)):
+        sums += _weighted_square(inverse[i, : i + 1], growth)
+    return float(total(sums))
+
+
+@inline_routine
+def keeps_rss(z: Vector, rss: float, growth: float, inverse: Matrix, scratch: Scratch) -> bool:
+    """Return whether 1 − z′z has ten digits. The weighted trace bounds the sum that this takes."""
+    combine_rows(z, inverse, scratch.beta)
+    return bool(growth + total(_weighted_square(scratch.beta, scratch.squares)) < GRAM_LIMIT * rss)
+
+
 @routine
 def _magnification(inverse: Matrix, z: Matrix, columns: MatrixOut, scratch: Scratch) -> float:
     """Return how much Cholesky's route magnifies rounding error, and store each RSS."""
-    p, sums, growth, beta = len(inverse), spread(0.0), scratch.squares, scratch.beta
-    for i in range(p):
-        sums += _weighted_square(inverse[i, : i + 1], growth)
-    trace = float(total(sums))
+    p, growth, beta = len(inverse), scratch.squares, scratch.beta
+    trace = weighted_trace(inverse, growth)
     for k in range(z.shape[0]):
         if columns[NORM, p + k]:
             rss = columns[RSS, p + k] = 1.0 - dot(z[k], z[k])
-            if not growth[p + k] + trace < GRAM_LIMIT * rss:  # the trace bounds what follows
-                combine_rows(z[k], inverse, beta)
-                if not growth[p + k] + total(_weighted_square(beta, growth)) < GRAM_LIMIT * rss:
-                    return math.inf
+            plainly = growth[p + k] + trace < GRAM_LIMIT * rss
+            if not (plainly or keeps_rss(z[k], rss, growth[p + k], inverse, scratch)):
+                return math.inf
     if not GRAM_LIMIT < trace < GRAM_LIMIT * math.sqrt(p):
         return trace
     # The trace overstates the Frobenius norm of G⁻¹ where many eigenvalues are equally small.

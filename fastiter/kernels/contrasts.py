@@ -4,7 +4,19 @@ import math
 
 from .arrays import Cube, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .compiler import driver, inline_routine
-from .lanes import WIDTH, absolute, load, load_first, spread, sqrt, store, store_first, total, where
+from .lanes import (
+    WIDTH,
+    absolute,
+    load,
+    load_first,
+    pick,
+    spread,
+    sqrt,
+    store,
+    store_first,
+    total,
+    where,
+)
 from .lapack import NO, TRANSPOSE, dgemm
 from .layout import NORM, OFFSET, ORIGIN, SCALE, WEIGHT
 from .memory import empty
@@ -101,7 +113,7 @@ def filter_covariances(
     h, p, n = directions.shape[1], directions.shape[2], se.shape[1]
     lead, responses = n - p, columns.shape[2] - p
     loadings, unit, d, holder = empty(h + 1, n), empty(p + 1), 0, -1
-    units, deviations = empty(padded(n)), empty(padded(n))
+    units, deviations, scales = empty(padded(n)), empty(padded(n)), empty(padded(n))
     weighted, zeros = empty(h + 1, n) if omega.size else loadings, empty(p)
     fill(zeros, 0.0)
     for r in range(first, last):
@@ -135,8 +147,11 @@ def filter_covariances(
         factor = columns[d, NORM, p + r - d * responses]
         factor *= 1.0 if omega.size else math.sqrt(sigma2[r])
         for j in range(0, n, WIDTH):
-            store_first(se[r], j, n - j, load(deviations, j) * (load(units, j) * factor))
+            store(scales, j, load(units, j) * factor)
+            store_first(se[r], j, n - j, load(deviations, j) * load(scales, j))
         for i in range(n if cov.size else 0):
-            for j in range(0, n, WIDTH):
-                scales = (load(units, j) * factor) * (spread(units[i]) * factor)
-                store_first(cov[r, i], j, n - j, load_first(cov[holder, i], j, n - j) * scales)
+            source, target, row_scale = cov[holder, i], cov[r, i], spread(scales[i])
+            for j in range(0, n & -WIDTH, WIDTH):
+                store(target, j, load(source, j) * (load(scales, j) * row_scale))
+            for j in range(n & -WIDTH, n):
+                target[j] = pick(spread(source[j]) * (scales[j] * row_scale), 0)

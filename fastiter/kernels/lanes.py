@@ -96,14 +96,20 @@ def store_first(builder: Any, array: Any, position: Any, count: Any, values: Any
     """Write at most `count` entries, 1 or more."""
     mask, last = _first_lanes(builder, count)
     start = address(builder, array, position, last)
-    # Before AVX-512, a masked store costs more than a branch.
-    plain = builder.icmp_signed(">=", count, INTEGER(WIDTH)) if WIDTH == 4 else cgutils.false_bit
-    with builder.if_else(plain) as (whole, part):
+    if WIDTH == 8:
+        name = "llvm.masked.store.v8f64.p0"
+        call(builder, name, ir.VoidType(), values, start, cgutils.int32_t(8), mask)
+        return
+    # Before AVX-512, a masked store costs more than branches.
+    with builder.if_else(builder.icmp_signed(">=", count, INTEGER(WIDTH))) as (whole, part):
         with whole:
             builder.store(values, start, align=8)
         with part:
-            name = f"llvm.masked.store.v{WIDTH}f64.p0"
-            call(builder, name, ir.VoidType(), values, start, cgutils.int32_t(8), mask)
+            entries = builder.bitcast(start, ir.DoubleType().as_pointer())
+            builder.store(pick(builder, values, INTEGER(0)), entries)
+            for lane in map(INTEGER, range(1, WIDTH - 1)):
+                with builder.if_then(builder.icmp_signed(">", count, lane)):
+                    builder.store(pick(builder, values, lane), builder.gep(entries, [lane]))
 
 
 @operation(lanes_type, "l")

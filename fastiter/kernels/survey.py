@@ -5,7 +5,17 @@ import math
 from .arrays import AnyMatrix, AnyVector, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import load_block
 from .compiler import inline_routine, kernel, routine
-from .lanes import WIDTH, absolute, load_first, spread, sqrt, store_first, where
+from .lanes import (
+    WIDTH,
+    absolute,
+    everywhere,
+    from_lane,
+    load_first,
+    spread,
+    sqrt,
+    store_first,
+    where,
+)
 from .layout import (
     CONSTANT_SPREAD,
     COUNT,
@@ -24,9 +34,12 @@ from .layout import (
 from .products import add_cross_products
 from .vectors import clear, dot, fill
 
+# A column whose sum of squares is outside these is scaled first.
+TINY, HUGE = 1e-200, 1e200
+
 
 @routine
-def _safe_scale(values: AnyVector, origin: float, root: Vector) -> float:
+def safe_scale(values: AnyVector, origin: float, root: Vector) -> float:
     """Return a power of two that brings a column near 1, or NaN if it is not finite."""
     largest = 0.0
     for i in range(values.size):
@@ -37,22 +50,60 @@ def _safe_scale(values: AnyVector, origin: float, root: Vector) -> float:
     return math.ldexp(1.0, min(-math.frexp(largest)[1], 1000))
 
 
-@routine
-def _set_origin(
-    X: AnyMatrix, Y: AnyMatrix, root: Vector, intercept: bool, columns: MatrixOut
-) -> int:
-    """Take the heaviest row as the origin, and return the number of rows that have weight."""
-    heaviest, count = 0, X.shape[0]
+@inline_routine
+def find_heaviest(root: Vector, rows: int) -> tuple[int, int]:
+    """Return the heaviest row, which serves as the origin, and the number that have weight."""
+    heaviest = 0
     for i in range(root.size):
-        count -= root[i] == 0.0
+        rows -= root[i] == 0.0
         if root[i] > root[heaviest]:
             heaviest = i
-    p = X.shape[1]
-    for j in range(columns.shape[1]):
-        value = X[heaviest, j] if j < p else Y[heaviest, j - p]
-        columns[ORIGIN, j] = value if intercept else 0.0
-        columns[OFFSET, j], columns[SCALE, j] = 0.0, 1.0
-    return int(count)
+    return heaviest, rows
+
+
+@inline_routine
+def record_rows(count: int, weight: float, intercept: bool, facts: VectorOut) -> None:
+    """Store the number of rows that have weight, and their total."""
+    facts[COUNT], facts[WEIGHT], facts[FIXED] = count, weight if count else 1.0, intercept
+
+
+@routine
+def describe_columns(
+    leans: Vector,
+    squares: VectorOut,
+    intercept: bool,
+    levels: Vector,
+    p: int,
+    facts: Vector,
+    first: int,
+    columns: MatrixOut,
+) -> None:
+    """Describe the columns from `first` on, which have their ORIGIN and a safe SCALE.
+
+    So shifted and scaled, they have these lengths along the root weights, and sums of squares.
+    On return `squares` has the factors by which centring magnified their rounding errors, and the
+    row RSS those that make unit columns of them once centred.
+    """
+    root_weight, arithmetic = math.sqrt(facts[WEIGHT]), 8.0 + 2.0 * math.sqrt(p + facts[COUNT] / 64)
+    inverse_root = 1.0 / root_weight
+    for i in range(0, squares.size, WIDTH):
+        j, left = first + i, squares.size - i
+        lean, square = load_first(leans, i, left), load_first(squares, i, left)
+        shift, lean = (lean, spread(0.0)) if intercept else (spread(0.0), lean)
+        scale, centred = load_first(columns[SCALE], j, left), square - shift * shift
+        length, inverse_scale = sqrt(where(centred < 0.0, 0.0, centred)), 1.0 / scale
+        level = absolute(load_first(columns[ORIGIN], j, left) * scale * root_weight + shift)
+        if levels.size:
+            level += load_first(levels, j, left) * scale
+        varies = length > CONSTANT_SPREAD * level
+        unit = where(varies, 1.0 / length, 0.0)
+        store_first(columns[OFFSET], j, left, shift * inverse_root * inverse_scale)
+        store_first(columns[NORM], j, left, where(varies, length * inverse_scale, 0.0))
+        store_first(columns[SCALE], j, left, unit * scale)
+        store_first(columns[NOISE], j, left, EPS * (arithmetic + level * unit))
+        store_first(columns[LEAN], j, left, lean * unit)
+        store_first(columns[RSS], j, left, unit)
+        store_first(squares, i, left, square * unit * unit)
 
 
 @routine
@@ -71,12 +122,15 @@ def survey(
     """Fill in `columns` and `facts`, and return whether the data are finite.
 
     `levels`, unless empty, holds the lengths of means that were taken out before: the columns
-    still carry their rounding error. On return squares[j] is the factor by which centring magnified
-    column j's rounding error, cross[1 + j, 0] is the length of its mean, and columns[RSS, j] makes
-    it a unit column once that is taken out.
+    still carry their rounding error. On return cross[1 + j, 0] is the length of column j's mean;
+    `describe_columns` explains `squares` and the row RSS.
     """
     p, total = X.shape[1], columns.shape[1]
-    count = _set_origin(X, Y, root, intercept, columns)
+    heaviest, count = find_heaviest(root, len(X))
+    for j in range(total):
+        value = X[heaviest, j] if j < p else Y[heaviest, j - p]
+        columns[ORIGIN, j] = value if intercept else 0.0
+        columns[OFFSET, j], columns[SCALE, j] = 0.0, 1.0
     for attempt in range(2):
         clear(cross)
         fill(squares, 0.0)
@@ -89,41 +143,21 @@ def survey(
             squares[j] = cross[1 + j, 1 + j]
         rescaled = False
         for j in range(total):
-            if attempt == 0 and not 1e-200 < squares[j] < 1e200:
+            if attempt == 0 and not TINY < squares[j] < HUGE:
                 values = X[:, j] if j < p else Y[:, j - p]
-                columns[SCALE, j] = _safe_scale(values, columns[ORIGIN, j], root)
+                columns[SCALE, j] = safe_scale(values, columns[ORIGIN, j], root)
                 if math.isnan(columns[SCALE, j]):
                     return False
                 rescaled |= columns[SCALE, j] != 1.0
         if not rescaled:
             break
 
-    weight = cross[0, 0] if count else 1.0
-    facts[COUNT], facts[WEIGHT], facts[FIXED] = count, weight, intercept
-    root_weight, arithmetic = math.sqrt(weight), 8.0 + 2.0 * math.sqrt(p + count / 64)
-    inverse_root = 1.0 / root_weight
+    record_rows(count, cross[0, 0], intercept, facts)
+    inverse_root = 1.0 / math.sqrt(facts[WEIGHT])
     for j in range(total):
         columns[LEAN, j] = shift = cross[1 + j, 0] * inverse_root
         cross[1 + j, 0] = shift * intercept
-    for j in range(0, total, WIDTH):
-        left = total - j
-        scale, square = load_first(columns[SCALE], j, left), load_first(squares, j, left)
-        lean = load_first(columns[LEAN], j, left)
-        shift, lean = (lean, spread(0.0)) if intercept else (spread(0.0), lean)
-        centred = square - shift * shift
-        length, inverse_scale = sqrt(where(centred < 0.0, 0.0, centred)), 1.0 / scale
-        level = absolute(load_first(columns[ORIGIN], j, left) * scale * root_weight + shift)
-        if levels.size:
-            level += load_first(levels, j, left) * scale
-        varies = length > CONSTANT_SPREAD * level
-        unit = where(varies, 1.0 / length, 0.0)
-        store_first(columns[OFFSET], j, left, shift * inverse_root * inverse_scale)
-        store_first(columns[NORM], j, left, where(varies, length * inverse_scale, 0.0))
-        store_first(columns[SCALE], j, left, unit * scale)
-        store_first(columns[NOISE], j, left, EPS * (arithmetic + level * unit))
-        store_first(columns[LEAN], j, left, lean * unit)
-        store_first(columns[RSS], j, left, unit)
-        store_first(squares, j, left, square * unit * unit)
+    describe_columns(columns[LEAN], squares[:total], intercept, levels, p, facts, 0, columns)
     return True
 
 
@@ -145,11 +179,12 @@ def unit_products(cross: MatrixOut, columns: MatrixOut) -> None:
 @routine
 def set_widths(norms: Vector, scale: bool, widths: VectorOut) -> bool:
     """Set the lengths that columns are to have; return whether their squares are safe to use."""
-    safe = True
-    for j in range(norms.size):
-        widths[j] = 1.0 if scale else norms[j]
-        safe &= widths[j] == 0.0 or 1e-15 < widths[j] < 1e15
-    return safe
+    safe = from_lane(0)
+    for j in range(0, norms.size, WIDTH):
+        own = spread(1.0) if scale else load_first(norms, j, norms.size - j)
+        store_first(widths, j, norms.size - j, own)
+        safe = safe & ((own == 0.0) | (own > 1e-15) & (own < 1e15))
+    return bool(everywhere(safe))
 
 
 @routine

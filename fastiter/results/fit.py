@@ -165,18 +165,13 @@ class Fit:
 
     def _predict(self, X: Any) -> Floats:
         """Predict at rows from `read_new_rows`, as (R, rows)."""
-        coef, rows = self._params[:, -self._schema.p :], X
-        level: Any = self._params[:, :1] if self._schema.intercept else 0.0
+        params, rows, dense = self._params, X, isinstance(X, np.ndarray)
         with np.errstate(invalid="ignore", over="ignore"):
-            if not isinstance(X, np.ndarray):
-                values: Floats = (X @ coef.T).T
-            else:
-                if centre := self._centre():
-                    rows = X - centre[0][:, None]
-                    level = centre[1][:, None]
-                values = coef @ rows[0].T if len(rows) == 1 else np.einsum("rnp,rp->rn", rows, coef)
-            values += level
-            if not np.isfinite(values.sum()):
+            if dense and (centre := self._centre()):
+                rows = X - centre[0][:, None]
+                params = np.column_stack([centre[1], params[:, -self._schema.p :]])
+            values = _means(params, rows)
+            if not np.isfinite((X if dense and X.size < values.size else values).sum()):
                 check_new_rows(X, self._schema)
         return values
 
@@ -200,6 +195,23 @@ class Fit:
             notes.insert(0, f"Rows dropped for missing values: {self._schema.dropped:,}")
         heading = "   ".join(f"{name}: {format_cell(value)}" for name, value in facts.items())
         return Table(columns, self._title, [heading, *notes], "parameter", details)
+
+
+def _means(params: Floats, rows: Any) -> Floats:
+    """Apply parameters to rows; if there is one more of them than columns, it is the intercept."""
+    p = rows.shape[-1]
+    coef, has_intercept = params[:, -p:], params.shape[1] > p
+    if not isinstance(rows, np.ndarray):
+        values: Floats = (rows @ coef.T).T
+    elif len(rows) > 1:
+        values = np.einsum("rnp,rp->rn", rows, coef)
+    elif has_intercept and len(params) > 4 * p:  # a copy of the rows saves a pass over the values
+        return params @ np.vstack([np.ones(rows.shape[1]), rows[0].T])
+    else:
+        values = coef @ rows[0].T
+    if has_intercept:
+        values += params[:, :1]
+    return values
 
 
 def warn_of_failures(params: Floats, causes: str) -> None:
