@@ -114,3 +114,32 @@ def test_tall_data_are_never_copied(tall, order):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 4
+
+
+@pytest.mark.parametrize("gap", [1, 1e-5])
+@pytest.mark.parametrize("size", [1e-170, 1e170])
+def test_units_change_nothing_in_a_column_that_is_zero_in_some_slabs(tall, size, gap):
+    X, y = tall[0].copy(), tall[1]
+    X[: T // 2, 0] = 0
+    X[:, 2] = X[:, 1] + gap * X[:, 2]
+    units = np.r_[size, np.ones(P - 1)]
+    expected = np.linalg.lstsq(np.column_stack([np.ones(T), X]), y)[0][1:]
+    assert_close(fi.ols(X * units, y).coef * units, expected, 1e-8)
+
+
+def test_an_outlier_in_the_first_row_costs_no_digits(tall):
+    X, y = tall[0].copy(), tall[1]
+    X[0, 3] = 1e7
+    actual, expected = (library.ridge(X, y, penalty=T) for library in (fi, twins))
+    np.testing.assert_allclose(actual.coef, expected.coef, rtol=1e-12)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_collinear_slabs_fold_into_one_triangle(intercept):
+    X, y = regression(24_000, 101, own=1e-4)
+    Y, w = y[:, None] + np.random.default_rng(1).normal(size=(len(y), 6)), weights(len(y))
+    design = np.column_stack([np.ones(len(y)), X]) if intercept else X
+    params, rss, _, _ = np.linalg.lstsq(design * np.sqrt(w)[:, None], Y * np.sqrt(w)[:, None])
+    fit = fi.ols(fi.compress(X, Y, intercept=intercept, sample_weight=w), intercept=intercept)
+    assert_close(fit.params, params.T, 1e-8)
+    assert_close(fit.rss, rss)

@@ -17,6 +17,7 @@ from .bad_values import not_finite_error
 from .factorisation import NO_LEVELS, NotFiniteError, factorise
 from .rows import UNWEIGHTED, Rows
 from .schema import Schema
+from .slabs import factorise_slabs
 
 
 def directions_of(rotation: Floats, loadings: Floats) -> Floats:
@@ -237,19 +238,6 @@ def merge(parts: Sequence[Compressed]) -> Compressed:
     return replace(merged, schema=schema, basis=no_basis, log_weight=log_weight)
 
 
-def _compress_slabs(rows: Rows, workers: int, cholesky_only: bool) -> Compressed:
-    schema = rows.schema
-
-    def compress_slab(span: tuple[int, int]) -> Compressed:
-        factors = factorise(*rows.slab(*span), schema.intercept, NO_LEVELS, 1, None, cholesky_only)
-        return Compressed(schema, *factors)
-
-    total: list[Compressed] = []
-    for group in rows.map_slabs(compress_slab, workers):
-        total = [merge(total + group)]
-    return replace(total[0], schema=schema)
-
-
 def compress_rows(
     rows: Rows, workers: int, scale: bool | None = None, cholesky_only: bool = False
 ) -> Compressed:
@@ -261,7 +249,7 @@ def compress_rows(
     schema = rows.schema
     try:
         if not rows.is_one_slab:
-            return _compress_slabs(rows, workers, cholesky_only)
+            return Compressed(schema, *factorise_slabs(rows, workers, cholesky_only))
         X, Y, roots = rows.whole()
         factors = factorise(X, Y, roots, schema.intercept, NO_LEVELS, workers, scale, cholesky_only)
         return Compressed(schema, *factors)

@@ -1,6 +1,7 @@
 """The calls to the kernels that factorise tall and wide rows."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +22,22 @@ SVD_FAILED_MESSAGE = "the singular value decomposition of X did not converge"
 _MANY_RESPONSES, _SHORT = 64, 160
 
 NO_LEVELS = np.empty((1, 0))
-_NO_BASIS = np.empty((1, 0, 0))
+NO_BASIS = np.empty((1, 0, 0))
 
-# The fields of a `Compressed` that follow its schema.
-Factors = tuple[
-    Floats | None, Floats, Floats, Floats, Floats, Floats, Floats, Floats | None, bool,
-    Floats | float,
-]  # fmt: skip
+
+class Factors(NamedTuple):
+    """The fields of a `Compressed` that follow its schema."""
+
+    triangle: Floats | None
+    rotation: Floats
+    loadings: Floats
+    z: Floats
+    columns: Floats
+    facts: Floats
+    basis: Floats
+    singular: Floats | None
+    unscaled: bool
+    log_weight: Floats | float
 
 
 class NotFiniteError(Exception):
@@ -36,6 +46,19 @@ class NotFiniteError(Exception):
 
 class CollinearError(Exception):
     """Cholesky's method would fail or lose digits, and the caller has a way of its own."""
+
+
+def check_status(status: int) -> None:
+    """Raise the error that a factorisation's last status stands for, if any."""
+    if status == layout.NOT_FINITE:
+        raise NotFiniteError
+    if status:
+        raise np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
+
+
+def log_weight_of(roots: Floats) -> Floats | float:
+    """Return the sum of the logarithms of each design's positive weights."""
+    return 2 * np.log(np.where(roots == 0, 1.0, roots)).sum(axis=1) if roots.size else 0.0
 
 
 def factorise(
@@ -61,7 +84,7 @@ def factorise(
     cost = 350 + count * (p + responses) * (0.4 + h / 60)
     triangle = singular = None
     if count > p:
-        basis = rotation = _NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
+        basis = rotation = NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
         triangle, loadings = np.empty((designs, p, p)), np.empty((designs, p, p))
         columns = np.empty(described)
         outputs = triangle, loadings, z, columns, facts
@@ -108,10 +131,9 @@ def factorise(
         )  # fmt: skip
         if status == layout.RANK_UNKNOWN:
             return factorise(X, Y, roots, intercept, levels, workers)
-    if status == layout.NOT_FINITE:
-        raise NotFiniteError
-    if status:
-        raise np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
+    check_status(status)
     unscaled = singular is not None and scale is False
-    log_weight = 2 * np.log(np.where(roots == 0, 1.0, roots)).sum(axis=1) if roots.size else 0.0
-    return triangle, rotation, loadings, z, columns, facts, basis, singular, unscaled, log_weight
+    return Factors(
+        triangle, rotation, loadings, z, columns, facts, basis, singular, unscaled,
+        log_weight_of(roots),
+    )  # fmt: skip

@@ -1,10 +1,11 @@
 """Reading the user's rows, a cache-sized block at a time, with each column contiguous."""
 
 from .arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import inline_routine, routine, strict_routine
+from .compiler import counting_routine, inline_routine, routine, strict_routine
 from .lanes import LINE, WIDTH, copy_tile, load, load_down, prefetch, store
 from .layout import OFFSET, ORIGIN, SCALE
-from .vectors import fill, padded, set_multiple
+from .tiles import CROSS
+from .vectors import aligned_empty, clear, fill, padded, set_multiple
 
 _STRIP = 4 * LINE
 # A tile of cross products keeps seven or eight rows of a block in the nearest cache.
@@ -16,6 +17,14 @@ def block_length(rows: int) -> int:
     """Return the rows in each of some equal blocks, in whole lanes."""
     length = padded(-(-rows // max(-(-rows // _LONGEST), 1)))
     return length if length % 128 else length + WIDTH  # a power of two would crowd the cache
+
+
+@counting_routine
+def allocate_block(rows: int, p: int, responses: int) -> MatrixOut:
+    """Allocate for `load_block`, with rows of zeros to make whole tiles."""
+    block = aligned_empty((p + responses + CROSS) & -CROSS, block_length(rows))
+    clear(block[1 + p + responses :])
+    return block
 
 
 @routine

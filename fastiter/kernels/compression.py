@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
-from .blocks import block_length
+from .blocks import allocate_block
 from .cholesky import CARRIED, SMALL, cholesky
 from .compiler import counting_routine, driver, inline_routine, routine
 from .lanes import WIDTH, Lanes, load_first, spread, total
@@ -23,7 +23,7 @@ from .layout import (
 from .memory import empty
 from .survey import survey, unit_products
 from .tiles import CROSS
-from .vectors import aligned_empty, clear, combine_rows, dot, prefetch_later, set_multiple
+from .vectors import aligned_empty, combine_rows, dot, prefetch_later, set_multiple
 
 
 class Scratch(NamedTuple):
@@ -40,11 +40,9 @@ class Scratch(NamedTuple):
 @counting_routine
 def allocate_scratch(rows: int, p: int, responses: int) -> Scratch:
     """Allocate the workspace for designs of one shape."""
-    height, width = (p + responses + 4) // 4 * 4, (p + 4) // 4 * 4
-    block = aligned_empty(height, block_length(rows))
-    clear(block[1 + p + responses :])
+    block, width = allocate_block(rows, p, responses), (p + CROSS) & -CROSS
     table = aligned_empty(p if p <= SMALL else 0, 2 * p + min(responses, CARRIED))
-    cross, spare = empty(height, width), empty(width * CROSS)
+    cross, spare = empty(len(block), width), empty(width * CROSS)
     return Scratch(block, cross, empty(p + responses), empty(p), spare, table)
 
 

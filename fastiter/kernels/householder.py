@@ -50,42 +50,82 @@ def _reflect_strip(
 
 
 @routine
-def _fold_blocks(
+def fold_block(
+    p: int, block: MatrixOut, mixtures: VectorOut, top: MatrixOut, rss: VectorOut
+) -> None:
+    """Fold a block into the transposed triangle `top`, and add what is left of Y to `rss`."""
+    height = 1 + p + rss.size
+    for first in range(0, height, _PANEL):
+        end = min(first + _PANEL, height)
+        for j in range(0, min(end, 1 + p), CROSS):
+            mixture = mixtures[j * CROSS :]
+            if j >= first:
+                _reflect_strip(j, min(CROSS, 1 + p - j), block, top, mixture)
+            for i in range(max(first, j + CROSS), end, CROSS_ROWS):
+                reflect_tile(block, top, mixture, i, end, j)
+    for k in range(rss.size):
+        rss[k] += dot(block[1 + p + k], block[1 + p + k])
+
+
+@routine
+def fold_rows(
     X: AnyMatrix,
     Y: AnyMatrix,
     root: Vector,
     intercept: bool,
-    factor: MatrixOut,
-    z: MatrixOut,
-    columns: MatrixOut,
-    scratch: Scratch,
+    columns: Matrix,
+    block: MatrixOut,
+    mixtures: VectorOut,
+    top: MatrixOut,
+    rss: VectorOut,
 ) -> None:
-    """Fold the blocks into the triangle one by one; the intercept's column mops up the means."""
-    block, top, mixtures = scratch.block, scratch.cross, scratch.spare
-    p, responses, n = X.shape[1], Y.shape[1], block.shape[1]
-    height, top_y, block_y = 1 + p + responses, top[1 + p :], block[1 + p :]
+    """Fold the unit columns block by block. The intercept's column mops up what centring left."""
     clear(top)
-    fill(columns[RSS], 0.0)
-    for start in range(0, X.shape[0], n):
+    fill(rss, 0.0)
+    for start in range(0, X.shape[0], block.shape[1]):
         load_block(X, Y, root, start, columns, block)
         if not intercept:
             fill(block[0], 0.0)
-        for first in range(0, height, _PANEL):
-            end = min(first + _PANEL, height)
-            for j in range(0, min(end, 1 + p), CROSS):
-                mixture = mixtures[j * CROSS :]
-                if j >= first:
-                    _reflect_strip(j, min(CROSS, 1 + p - j), block, top, mixture)
-                for i in range(max(first, j + CROSS), end, CROSS_ROWS):
-                    reflect_tile(block, top, mixture, i, end, j)
-        for k in range(responses):
-            columns[RSS, p + k] += dot(block_y[k], block_y[k])
+        fold_block(X.shape[1], block, mixtures, top, rss)
+
+
+@routine
+def settle_triangle(
+    top: Matrix,
+    intercept: bool,
+    factor: MatrixOut,
+    inverse: MatrixOut,
+    z: MatrixOut,
+    columns: MatrixOut,
+    facts: VectorOut,
+    beta: VectorOut,
+) -> int:
+    """Take the compression from a folded triangle, and return a status."""
+    p, rank = len(factor), int(facts[RANK])
     for i in range(p):
         sign = math.copysign(1.0, top[1 + i, 1 + i])  # as Cholesky's diagonal is positive
         for j in range(p):
             factor[i, j] = sign * top[1 + j, 1 + i]
-        for k in range(responses):
-            z[k, i] = sign * top_y[k, 1 + i]
+        for k in range(len(z)):
+            z[k, i] = sign * top[1 + p + k, 1 + i]
+    set_diagonal_of_constants(factor, columns, 1.0)
+    regular = invert(factor, inverse) and rank + intercept <= facts[COUNT]
+    set_diagonal_of_constants(factor, columns, 0.0)
+    set_diagonal_of_constants(inverse, columns, 0.0)
+    magnification = 0.0
+    for i in range(p):
+        magnification += dot(inverse[i], inverse[i])
+        regular &= not is_noise(1.0 / p, inverse[i], columns)
+    if not (regular and magnification < math.inf):
+        facts[RANK] = UNKNOWN
+        return RANK_UNKNOWN
+    facts[ACCURACY] = EPS * math.sqrt(magnification)
+    settle_rank(rank, columns, facts)
+    for k in range(z.shape[0]):
+        combine_rows(z[k], inverse, beta)
+        size = math.sqrt(dot(beta, beta))
+        settle_rss(columns[RSS, p + k], size, facts, columns, p + k)
+    return OK
 
 
 @routine
@@ -102,26 +142,9 @@ def reflect_design(
     scratch: Scratch,
 ) -> int:
     """Finish a design that `compress_design` has surveyed and given up on; return a status."""
-    p, rank = X.shape[1], int(facts[RANK])
-    _fold_blocks(X, Y, root, intercept, factor, z, columns, scratch)
-    set_diagonal_of_constants(factor, columns, 1.0)
-    regular = invert(factor, inverse) and rank + intercept <= facts[COUNT]
-    set_diagonal_of_constants(factor, columns, 0.0)
-    set_diagonal_of_constants(inverse, columns, 0.0)
-    magnification = 0.0
-    for i in range(p):
-        magnification += dot(inverse[i], inverse[i])
-        regular &= not is_noise(1.0 / p, inverse[i], columns)
-    if not (regular and magnification < math.inf):
-        facts[RANK] = UNKNOWN
-        return RANK_UNKNOWN
-    facts[ACCURACY] = EPS * math.sqrt(magnification)
-    settle_rank(rank, columns, facts)
-    for k in range(z.shape[0]):
-        combine_rows(z[k], inverse, scratch.beta)
-        size = math.sqrt(dot(scratch.beta, scratch.beta))
-        settle_rss(columns[RSS, p + k], size, facts, columns, p + k)
-    return OK
+    top, rss = scratch.cross, columns[RSS, X.shape[1] :]
+    fold_rows(X, Y, root, intercept, columns, scratch.block, scratch.spare, top, rss)
+    return settle_triangle(top, intercept, factor, inverse, z, columns, facts, scratch.beta)
 
 
 @driver

@@ -106,6 +106,49 @@ def describe_columns(
         store_first(squares, i, left, square * unit * unit)
 
 
+@inline_routine
+def sum_products(
+    X: AnyMatrix,
+    Y: AnyMatrix,
+    root: Vector,
+    columns: Matrix,
+    block: MatrixOut,
+    cross: MatrixOut,
+    squares: VectorOut,
+) -> None:
+    """Sum the products of the columns that `load_block` loads, and their squares."""
+    total = columns.shape[1]
+    clear(cross)
+    fill(squares, 0.0)
+    for start in range(0, X.shape[0], block.shape[1]):
+        load_block(X, Y, root, start, columns, block)
+        add_cross_products(block, cross[: 1 + total])
+        for j in range(cross.shape[1] - 1, total):
+            squares[j] += dot(block[1 + j], block[1 + j])
+    for j in range(min(cross.shape[1] - 1, total)):
+        squares[j] = cross[1 + j, 1 + j]
+
+
+@inline_routine
+def finish_survey(
+    count: int,
+    intercept: bool,
+    levels: Vector,
+    p: int,
+    cross: MatrixOut,
+    squares: VectorOut,
+    columns: MatrixOut,
+    facts: VectorOut,
+) -> None:
+    """Describe the columns from their sums over `count` rows that have weight."""
+    record_rows(count, cross[0, 0], intercept, facts)
+    inverse_root = 1.0 / math.sqrt(facts[WEIGHT])
+    for j in range(squares.size):
+        columns[LEAN, j] = shift = cross[1 + j, 0] * inverse_root
+        cross[1 + j, 0] = shift * intercept
+    describe_columns(columns[LEAN], squares, intercept, levels, p, facts, 0, columns)
+
+
 @routine
 def survey(
     X: AnyMatrix,
@@ -132,15 +175,7 @@ def survey(
         columns[ORIGIN, j] = value if intercept else 0.0
         columns[OFFSET, j], columns[SCALE, j] = 0.0, 1.0
     for attempt in range(2):
-        clear(cross)
-        fill(squares, 0.0)
-        for start in range(0, X.shape[0], block.shape[1]):
-            load_block(X, Y, root, start, columns, block)
-            add_cross_products(block, cross[: 1 + total])
-            for j in range(cross.shape[1] - 1, total):
-                squares[j] += dot(block[1 + j], block[1 + j])
-        for j in range(min(cross.shape[1] - 1, total)):
-            squares[j] = cross[1 + j, 1 + j]
+        sum_products(X, Y, root, columns, block, cross, squares)
         rescaled = False
         for j in range(total):
             if attempt == 0 and not TINY < squares[j] < HUGE:
@@ -151,13 +186,7 @@ def survey(
                 rescaled |= columns[SCALE, j] != 1.0
         if not rescaled:
             break
-
-    record_rows(count, cross[0, 0], intercept, facts)
-    inverse_root = 1.0 / math.sqrt(facts[WEIGHT])
-    for j in range(total):
-        columns[LEAN, j] = shift = cross[1 + j, 0] * inverse_root
-        cross[1 + j, 0] = shift * intercept
-    describe_columns(columns[LEAN], squares[:total], intercept, levels, p, facts, 0, columns)
+    finish_survey(count, intercept, levels, p, cross, squares, columns, facts)
     return True
 
 
