@@ -14,7 +14,7 @@ from ..support import options
 from ..support.workers import in_blocks
 from .interval import Interval
 
-_IN_TURN = np.empty(0, np.int64)
+_IN_TURN, _NOTHING = np.empty(0, np.int64), np.empty(0)
 
 _FAULTS = {
     pieces.BAD_ESTIMATE: f"estimates must be finite, at most {pieces.LARGEST:g} in size",
@@ -34,12 +34,6 @@ def _flat(values: Floats, shape: tuple[int, ...]) -> Floats:
     return values.ravel()
 
 
-def _normal_df(shape: tuple[int, ...]) -> Floats:
-    df = np.empty(shape)
-    df.fill(np.inf)  # `np.full` would take a quarter of a small call's time
-    return df
-
-
 def _read(
     estimates: Any, se: Any, weights: Any, df: Any
 ) -> tuple[tuple[int, ...], tuple[Floats, ...]]:
@@ -48,17 +42,18 @@ def _read(
     se = as_floats(se, "se")
     weights = as_floats(weights, "weights")
     shape = estimates.shape
-    freedom = _normal_df(shape[-1:]) if df is None else as_floats(df, "df")
-    if not (shape == se.shape == weights.shape and freedom.shape in (shape, shape[-1:])):
-        arrays = estimates, se, freedom, weights
+    freedom = _NOTHING if df is None else as_floats(df, "df")
+    df_fits = df is None or freedom.shape in (shape, shape[-1:])
+    if not (shape == se.shape == weights.shape and df_fits):
         try:
-            shape = np.broadcast(*arrays).shape
+            shape = np.broadcast(estimates, se, weights, 0 if df is None else freedom).shape
         except ValueError:
             raise ValueError(
                 f"estimates {estimates.shape}, se {se.shape}, weights {weights.shape} and "
                 f"df {np.shape(df)} must have shapes that broadcast to (..., candidates)"
             ) from None
-        estimates, se, freedom, weights = (_flat(values, shape) for values in arrays)
+        estimates, se, weights = (_flat(values, shape) for values in (estimates, se, weights))
+        freedom = freedom if df is None else _flat(freedom, shape)
     if not (shape and shape[-1]):
         raise ValueError(f"estimates must have shape (..., candidates), not {shape}")
     return shape, (estimates.ravel(), se.ravel(), freedom.ravel(), weights.ravel())
@@ -191,9 +186,9 @@ def _curve(density: bool, theta: Any, estimates: Any, se: Any, weights: Any, df:
     shape, flat = _read(estimates, se, weights, df)
     common, points, owners = _pair_up(as_floats(theta, "theta"), shape[:-1])
     out, peaks = np.empty(math.prod(common)), np.empty(flat[2].size if density else 0)
-    if density:
+    if peaks.size:
         t_peaks(flat[2], peaks)
-    inputs = shape[-1], *flat, peaks, points, owners
+    inputs = shape[-1], *flat, density, peaks, points, owners
     if fault := in_blocks(evaluate_curve, out.size, 8 * shape[-1], -1, *inputs, out):
         raise ValueError(_FAULTS[fault])
     return out.reshape(common) if common else out.item()

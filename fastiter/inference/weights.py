@@ -137,7 +137,7 @@ def ic_weights(values: Any) -> Floats:
     array = as_floats(values, "values")
     if not (array.ndim and array.size):
         raise ValueError(f"values must have shape (..., candidates), not {array.shape}")
-    weights, size = np.empty(array.shape), array.shape[-1]
-    if not akaike_weights(np.ascontiguousarray(array).reshape(-1, size), weights.reshape(-1, size)):
+    weights = np.empty(array.shape)
+    if not akaike_weights(array.ravel(), array.shape[-1], weights.ravel()):
         raise ValueError("values must be finite or +inf, with at least one finite in each set")
     return weights

@@ -9,6 +9,7 @@ from .mata import Mixture
 from .memory import empty
 from .pieces import BAD_THETA, BAD_WEIGHTS, VALID, WEIGHT_SUM_TOLERANCE, fault_of, own_values
 from .student import t_densities, t_tails
+from .vectors import fill
 
 # A table has a column for each candidate at each of some points, so that every lane has work.
 _ESTIMATE, _SE, _DF, _WEIGHT, _PEAK, _POINT, _VALUE = range(7)
@@ -28,8 +29,9 @@ def _enter(
         store(table[_ESTIMATE], at + m, load_first(estimates, estimate + m, count - m))
         store(table[_SE], at + m, load_first(se, error + m, count - m))
         store(table[_WEIGHT], at + m, load_first(weights, weight + m, count - m))
-        store(table[_DF], at + m, load_first(df, freedom + m, count - m))
         store(table[_POINT], at + m, point)
+        if df.size:
+            store(table[_DF], at + m, load_first(df, freedom + m, count - m))
         if peaks.size:
             store(table[_PEAK], at + m, load_first(peaks, freedom + m, count - m))
         m += WIDTH
@@ -77,6 +79,7 @@ def evaluate_curve(
     se: Vector,
     df: Vector,
     weights: Vector,
+    density: bool,
     peaks: Vector,
     points: Vector,
     owners: Indices,
@@ -84,11 +87,14 @@ def evaluate_curve(
 ) -> int:
     """Set out[i] to the distribution function of mixture owners[i] at points[i]; return any fault.
 
-    Given the `peaks` of the t densities, it is the density instead. One point may serve for all,
+    The `density` needs `peaks`, the t densities at 0 for each `df`. One point may serve for all,
     and with no `owners` the mixtures come in turn.
     """
     together = _COLUMNS // count + 1
     table = empty(_VALUE + 1, together * count + WIDTH)
+    if not df.size:
+        fill(table[_DF], math.inf)
+        fill(table[_PEAK], 1.0 / math.sqrt(2.0 * math.pi))
     for start in range(first, last, together):
         stop, used = min(start + together, last), 0
         for i in range(start, stop):
@@ -101,7 +107,7 @@ def evaluate_curve(
         fault = fault_of((table[_ESTIMATE, :used], table[_SE, :used], table[_DF, :used], shares))
         if fault:
             return fault
-        _evaluate(table, used, peaks.size > 0)
+        _evaluate(table, used, density)
         for i in range(start, stop):
             value, whole = _add_up(table, (i - start) * count, count)
             if not abs(whole - 1.0) <= WEIGHT_SUM_TOLERANCE:

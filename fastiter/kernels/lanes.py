@@ -60,6 +60,16 @@ def load_first(builder: Any, array: Any, position: Any, count: Any) -> Any:
     return call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", FLOATS, *arguments)
 
 
+@operation(lanes_type, "aii")
+def load_every(builder: Any, array: Any, position: Any, step: Any) -> Any:
+    """Read WIDTH entries that are `step` apart."""
+    lanes = FLOATS(None)
+    for lane in range(WIDTH):
+        value = entry(builder, array, builder.add(position, builder.mul(step, INTEGER(lane))))
+        lanes = builder.insert_element(lanes, value, cgutils.int32_t(lane))
+    return lanes
+
+
 def _addresses_down(builder: Any, matrix: Any, row: Any, column: Any, kind: Any) -> list[Any]:
     down, across = cgutils.unpack_tuple(builder, matrix[1].strides)
     offset = builder.add(builder.mul(row, down), builder.mul(column, across))

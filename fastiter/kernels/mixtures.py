@@ -13,7 +13,7 @@ from .compiler import counting_kernel, driver
 from .mata import mata_limits
 from .memory import empty
 from .student import critical_values, normal_quantile
-from .wald import wald_spread
+from .wald import wald_limits
 
 
 @driver
@@ -38,8 +38,7 @@ def solve_mixtures(
             centres, errors = estimates[i, own], se[i, own]
             if wald:
                 mixture = centres, errors, critical[own], weights[own]
-                centre, half, _ = wald_spread(mixture, tail, normal, True)
-                lower, upper = centre - half, centre + half
+                lower, upper = wald_limits(mixture, tail, normal, True)
             else:
                 lower, upper = mata_limits((centres, errors, df[own], weights[own]), tail, normal)
             limits[0, r, i], limits[1, r, i] = lower, upper

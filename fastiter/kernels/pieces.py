@@ -1,7 +1,7 @@
 """Checking and solving the mixtures that users bring.
 
 Each of `estimates`, `se`, `df` and `weights` holds `count` values for every mixture in turn, or
-just `count` that all share.
+just `count` that all share. An empty `df` stands for the normal distribution.
 """
 
 import math
@@ -9,12 +9,13 @@ import math
 from .arrays import Cube, Vector, VectorOut
 from .bootstrap import bootstrap_interval
 from .compiler import driver, inline_routine
-from .lanes import WIDTH, everywhere, from_lane, load, load_first, spread, total
+from .lanes import WIDTH, absolute, everywhere, from_lane, load, load_first, pick, spread, total
 from .mata import Mixture, mata_limits
 from .memory import empty
+from .sets import in_groups
 from .student import critical_values, normal_quantile
 from .vectors import dot, fill, set_multiple
-from .wald import wald_spread
+from .wald import wald_spreads
 
 VALID, BAD_ESTIMATE, BAD_SE, BAD_DF, BAD_WEIGHTS, BAD_THETA = range(6)
 WEIGHT_SUM_TOLERANCE = 1e-6
@@ -91,7 +92,9 @@ def solve_mata_pieces(
     out: VectorOut,
 ) -> int:
     """Store each mixture's lower limit, upper limit and mean in turn; return any fault."""
-    pieces, tail, shares = (estimates, se, df, weights), 0.5 * (1.0 - level), empty(count)
+    shares, normal_df, tail = empty(count), empty(0 if df.size else count), 0.5 * (1.0 - level)
+    fill(normal_df, math.inf)
+    pieces = estimates, se, df if df.size else normal_df, weights
     fault = fault_of(_mixtures(pieces, first, last, count))
     if fault:
         return fault
@@ -103,6 +106,20 @@ def solve_mata_pieces(
         out[3 * r], out[3 * r + 1] = mata_limits((centres, errors, freedom, shares), tail, normal)
         out[3 * r + 2] = dot(shares, centres)
     return VALID
+
+
+@inline_routine
+def _store_wald(
+    pieces: Mixture, r: int, count: int, across: bool, tail: float, normal: float, out: VectorOut
+) -> bool:
+    """Solve mixture r, or WIDTH from it on; return whether their weights sum to 1."""
+    taken = WIDTH if across else 1
+    own = _mixtures(pieces, r, r + taken, count)
+    centre, half, whole = wald_spreads(own, count, across, tail, normal, True)
+    for lane in range(taken):
+        at, middle, reach = 3 * (r + lane), pick(centre, lane), pick(half, lane)
+        out[at], out[at + 1], out[at + 2] = middle - reach, middle + reach, middle
+    return bool(everywhere(absolute(whole - 1.0) <= WEIGHT_SUM_TOLERANCE))
 
 
 @driver
@@ -125,13 +142,13 @@ def solve_wald_pieces(
     tail, critical = 0.5 * (1.0 - level), empty(df.size)
     normal = normal_quantile(tail)
     critical_values(level, df, critical)
-    for r in range(first, last):
-        mixture = _mixtures((estimates, se, critical, weights), r - first, r - first + 1, count)
-        centre, half, whole = wald_spread(mixture, tail, normal, True)
-        if not abs(whole - 1.0) <= WEIGHT_SUM_TOLERANCE:
-            return BAD_WEIGHTS
-        out[3 * r], out[3 * r + 1], out[3 * r + 2] = centre - half, centre + half, centre
-    return VALID
+    mixtures, own = (estimates, se, critical, weights), out[3 * first :]
+    grouped, valid = in_groups(count, last - first), True
+    for r in range(0, grouped, WIDTH):
+        valid &= _store_wald(mixtures, r, count, True, tail, normal, own)
+    for r in range(grouped, last - first):
+        valid &= _store_wald(mixtures, r, count, False, tail, normal, own)
+    return VALID if valid else BAD_WEIGHTS
 
 
 @driver

@@ -3,10 +3,10 @@
 import math
 
 from .arrays import IndicesOut, Matrix, MatrixOut, Vector, VectorOut
-from .compiler import kernel
+from .compiler import inline_routine, kernel
 from .elementary import exp, log
-from .lanes import WIDTH, from_lane, load_first, pick, spread, store_first, total, where
-from .vectors import set_multiple
+from .lanes import WIDTH, everywhere, load_first, spread, store_first, where
+from .sets import in_groups, least_of, padded_with, read, sum_of, write
 
 AIC, AICC, BIC = 0, 1, 2
 
@@ -28,27 +28,32 @@ def information_values(
             store_first(values[r], m, size - m, where(k > 0.0, value, math.inf))
 
 
+@inline_routine
+def _weigh(values: Vector, count: int, across: bool, weights: VectorOut) -> bool:
+    lowest, sums, steps = spread(math.inf), spread(0.0), range(0, count, 1 if across else WIDTH)
+    for m in steps:
+        own = padded_with(math.inf, read(values, m, count, across), m, count, across)
+        lowest = where(own < lowest, own, lowest)
+    least = least_of(lowest, across)
+    for m in steps:
+        own = exp(0.5 * least - 0.5 * read(values, m, count, across))
+        write(weights, m, count, across, own)
+        sums += padded_with(0.0, own, m, count, across)
+    whole = sum_of(sums, across)
+    inverse = 1.0 / whole
+    for m in steps:
+        write(weights, m, count, across, read(weights, m, count, across) * inverse)
+    return bool(everywhere(whole > 0.0))
+
+
 @kernel
-def akaike_weights(values: Matrix, weights: MatrixOut) -> bool:
-    """Set weights ∝ exp(−values / 2), or NaN for a row with no such weights; return if none is."""
-    size, valid = values.shape[1], True
-    for r in range(len(values)):
-        lowest, sums, least = spread(math.inf), spread(0.0), math.inf
-        for m in range(0, size, WIDTH):
-            own = where(from_lane(size - m), math.inf, load_first(values[r], m, size - m))
-            lowest = where(own < lowest, own, lowest)
-        for lane in range(WIDTH):
-            least = min(least, pick(lowest, lane))
-        for m in range(0, size, WIDTH):
-            own = where(
-                from_lane(size - m),
-                0.0,
-                exp(0.5 * least - 0.5 * load_first(values[r], m, size - m)),
-            )
-            store_first(weights[r], m, size - m, own)
-            sums += own
-        set_multiple(1.0 / total(sums), weights[r], weights[r])
-        valid &= total(sums) > 0.0
+def akaike_weights(values: Vector, count: int, weights: VectorOut) -> bool:
+    """Set weights ∝ exp(−values / 2) in sets of `count`; return whether none had to be NaN."""
+    grouped, valid = count * in_groups(count, values.size // count), True
+    for at in range(0, grouped, WIDTH * count):
+        valid &= _weigh(values[at:], count, True, weights[at:])
+    for at in range(grouped, values.size, count):
+        valid &= _weigh(values[at:], count, False, weights[at:])
     return valid
 
 
