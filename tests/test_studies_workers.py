@@ -69,6 +69,24 @@ def test_a_cluster_that_loses_a_worker_midway(serial):
         assert len(client.nthreads()) == 1
 
 
+def test_a_result_that_dask_takes_for_an_error_is_computed_again(serial):
+    class Racing(Executor):
+        """Fails its third task as dask's executor does when it finds a gathered result lost."""
+
+        count = 0
+
+        def submit(self, function, *arguments):
+            future, result = Future(), function(*arguments)
+            self.count += 1
+            lost = self.count == 3
+            future.result = lambda: result[1].with_traceback if lost else result
+            return future
+
+    assert table(Racing()).equals(serial)
+    with pytest.raises(AttributeError, match="absent"):
+        studies.coverage(DESIGNS, lambda sample: sample.absent, workers=Lazy())
+
+
 class Lazy(Executor):
     """Runs a task only when its result is asked for, and so sees how many are waiting."""
 

@@ -121,16 +121,27 @@ def _in_order(
     task: Callable[[Block], Any], blocks: Iterable[Block], executor: Executor, most: int
 ) -> Iterator[Any]:
     """Act as `Executor.map`, which would submit every block at once."""
-    pending: collections.deque[Future[Any]] = collections.deque()
+    pending: collections.deque[tuple[Block, Future[Any]]] = collections.deque()
+
+    def oldest() -> Any:
+        block, future = pending.popleft()
+        try:
+            return future.result()
+        except AttributeError as error:
+            # If a worker stops while a result is on its way, dask takes that result for an error.
+            if error.name != "with_traceback":
+                raise
+        return executor.submit(task, block).result()
+
     try:
         for block in blocks:
-            pending.append(executor.submit(task, block))
+            pending.append((block, executor.submit(task, block)))
             if len(pending) >= most:
-                yield pending.popleft().result()
+                yield oldest()
         while pending:
-            yield pending.popleft().result()
+            yield oldest()
     finally:
-        for future in pending:
+        for _, future in pending:
             future.cancel()
 
 
