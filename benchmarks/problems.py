@@ -31,6 +31,13 @@ def two_alike(T, p):
     return X, y
 
 
+def panel(T, p):
+    """Return rows sorted by group, where half of the columns are the groups' dummies."""
+    X, y = dense(T, p)
+    X[:, : p // 2] = (np.arange(T) * (p // 2 + 1) // T)[:, None] == np.arange(p // 2)
+    return X, y
+
+
 def responses(T, p, count, **options):
     X, y = dense(T, p, **options)
     return X, y[:, None] + np.random.default_rng(1).standard_normal((T, count))

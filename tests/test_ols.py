@@ -74,6 +74,32 @@ def test_ols_keeps_ten_digits_whatever_the_condition(condition):
     assert_close(fi.ols(X, y).params, exact_least_squares(X, y))
 
 
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize(("gap", "outlier", "noise"), [(1e-12, 1e6, 0), (1e-7, 1e15, 1)])
+def test_refinement_converges_beside_an_outlier(seed, gap, outlier, noise):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(40, 4))
+    X[:, 1], X[3, 3] = X[:, 0] + gap * X[:, 1], outlier
+    y = X.sum(axis=1) + noise * rng.normal(size=40)
+    assert_close(fi.ols(X, y).params, exact_least_squares(X, y))
+
+
+@pytest.mark.parametrize("filler", [1e300, np.finfo(float).max])
+def test_a_row_of_no_weight_may_hold_any_finite_value(filler):
+    X, y = regression(30, 3)
+    w, y = np.arange(30) != 1, 1e9 * y
+    X[1, 0] = filler
+    assert_close(fi.ols(X, y, sample_weight=w).params, exact_least_squares(X[w], y[w]), 1e-14)
+
+
+def test_weights_are_right_up_to_their_limit_and_refused_past_it():
+    X, y = regression(30, 3)
+    heavy = fi.ols(X, 1e150 * y, sample_weight=np.full(30, 1e290))
+    assert_close(heavy.params, 1e150 * exact_least_squares(X, y))
+    with pytest.raises(ValueError, match=r"sample_weight is 1e\+308 in row 0.*at most"):
+        fi.ols(X, y, sample_weight=np.full(30, 1e308))
+
+
 @pytest.mark.parametrize("shape", [(30, 4), (8, 20)], ids=["tall", "wide"])
 def test_without_full_rank_ols_is_the_minimum_norm_solution_in_scaled_columns(shape):
     X, y = regression(*shape)

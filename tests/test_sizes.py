@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.special
 import scipy.stats
 from numpy.testing import assert_allclose
 
@@ -146,3 +147,34 @@ def test_many_responses_share_their_work_but_not_their_results(shape, n):
         assert together.n[k] == alone.n
         for name in "params", "cov", "rss", "edf":
             assert_allclose(getattr(together, name)[k], getattr(alone, name), rtol=1e-9, atol=1e-13)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 7, 8, 9])
+@pytest.mark.parametrize("df", [None, 6.5])
+@pytest.mark.parametrize("shared", [False, True])
+def test_batches_of_few_candidates(count, df, shared):
+    rng = np.random.default_rng(count)
+    estimates, se = rng.normal(size=(19, count)), rng.uniform(0.5, 2, (19, count))
+    weights = rng.dirichlet(np.ones(count), () if shared else 19)
+    mean, t = (weights * estimates).sum(axis=1), scipy.stats.t.isf(0.025, df or np.inf)
+    between = scipy.stats.norm.isf(0.025) * (estimates - mean[:, None])
+    half = np.sqrt((weights * ((t * se) ** 2 + between**2)).sum(axis=1))
+    units = np.ones((19, 1))
+    units[2], units[9] = 1e200, 1e-200
+    interval = fi.wald_interval(estimates * units, se * units, weights, df=df)
+    assert_allclose(interval.lower / units[:, 0], mean - half, rtol=1e-11)
+    assert_allclose(interval.upper / units[:, 0], mean + half, rtol=1e-11)
+    estimates[5, 1:] = np.inf
+    expected = scipy.special.softmax(-estimates / 2, axis=1)
+    assert_allclose(fi.ic_weights(estimates + 1000), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("place", [2, 18])
+def test_one_bad_set_among_few_candidates_is_refused(place):
+    values, weights = np.ones((19, 2)), np.full((19, 2), 0.5)
+    weights[place, 1] = 0.4
+    with pytest.raises(ValueError, match="sum to 1"):
+        fi.wald_interval(values, values, weights)
+    values[place, 0] = np.nan
+    with pytest.raises(ValueError, match="finite"):
+        fi.ic_weights(values)

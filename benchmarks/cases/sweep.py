@@ -110,6 +110,7 @@ SHAPES = [
     mirrored("ols", *sized(dense, 2_000_000, 50), fit("ols"), LSTSQ),
     mirrored("ols", *sized(dense, 5000, 2000), fit("ols")),
     mirrored("ols, Fortran order", *sized(dense, 30_000, 37, order="F"), fit("ols"), LSTSQ),
+    mirrored("ols, sorted dummies", *sized(problems.panel, 200_000, 40), fit("ols"), LSTSQ),
     mirrored("ols, collinear", *sized(collinear, 50_000, 40), fit("ols"), LSTSQ),
     mirrored(
         "ols, weighted", *sized(problems.weighted, 100_000, 20),
@@ -123,6 +124,14 @@ SHAPES = [
     mirrored("iterate, wide", *sized(dense, 200, 100_000), fit("iterate")),
     mirrored("iterate, wide", *sized(dense, 12, 200_000), fit("iterate")),
     mirrored("iterate, wide, unscaled", *sized(dense, 90, 4000), fit("iterate", scale=False)),
+    mirrored(
+        "iterate, wide, as published", *sized(dense, 20, 50_000),
+        fit("iterate", n=100, scale=False, intercept=False),
+    ),
+    mirrored(
+        "ridge, cond(X′X) near 700,000", *sized(dense, 1000, 300, own_share=2e-3), fit("ridge"),
+        RIDGE_CV,
+    ),
     mirrored("iterate, square", *sized(dense, 60, 60), fit("iterate")),
     mirrored("iterate, unscaled", *sized(dense, 1000, 400), fit("iterate", scale=False)),
     mirrored(
@@ -232,6 +241,10 @@ PIECES = [
         lambda fi, estimates, se, w, df: limits(fi.wald_interval(estimates, se, w, df=df)),
     ),
     mirrored(
+        "wald_interval, normal", "40,000 × 2", partial(problems.mixture, 40_000, M=2),
+        lambda fi, estimates, se, w, _: limits(fi.wald_interval(estimates, se, w)),
+    ),
+    mirrored(
         "mata_cdf and mata_pdf", "10,000 × 8", partial(problems.mixture, 10_000),
         lambda fi, estimates, se, w, df: [
             curve(0.5, estimates, se, w, df=df) for curve in (fi.mata_cdf, fi.mata_pdf)
@@ -291,6 +304,12 @@ WAYS_IN = [
     mirrored(
         "ols, collinear, 50 responses", "300 × 50",
         partial(problems.responses, 300, 50, 50, own_share=1e-8), fit("ols"), agree=ILL_CONDITIONED,
+    ),
+    Case(
+        "compress and ols, collinear, 50 responses", "300 × 50",
+        partial(problems.responses, 300, 50, 50, own_share=1e-8),
+        lambda X, Y: serial.ols(serial.compress(X, Y)).params,
+        twin(partial(fit("ols"), twins), ILL_CONDITIONED),
     ),
     mirrored(
         "iterate, discrepancy, 3,000 responses", "80 × 15",

@@ -112,7 +112,7 @@ class _Information(_Criterion):
         counts = data.facts[data.designs(first, last), COUNT].copy()
         values, weights = np.empty(fits.rss.shape), np.empty(fits.rss.shape)
         information_values(INFORMATION[self._name], fits.rss, fits.priced, counts, values)
-        akaike_weights(values.ravel(), values.shape[1], weights.ravel())
+        akaike_weights(values.ravel(), fits.rss.shape[1], weights.ravel())
         return _Scored(weights, values)
 
 

@@ -18,8 +18,8 @@ from ..support.workers import in_blocks
 
 SVD_FAILED_MESSAGE = "the singular value decomposition of X did not converge"
 
-# Forming the basis pays for so many responses, if a few dozen of them fit in the cache.
-_MANY_RESPONSES, _SHORT = 64, 160
+# A lane for each response pays up to so many rows, and from so many responses plus four a column.
+_SHORT, _MANY_RESPONSES = 160, 64
 
 NO_LEVELS = np.empty((1, 0))
 NO_BASIS = np.empty((1, 0, 0))

@@ -25,6 +25,9 @@ from .numbers import (
 from .rows import UNWEIGHTED, Rows
 from .schema import Layout, Schema, plain_schema
 
+# Past this, the total weight could overflow.
+_HEAVIEST = 1e290
+
 
 def read_matrix(X: Any) -> tuple[Any, tuple[str, ...] | None]:
     """Return X as a real array of two or three axes or a CSR matrix, and its columns' names."""
@@ -75,12 +78,12 @@ def _read_weights(sample_weight: Any, shape: tuple[int, ...], droppable: bool) -
         allowed = " or ".join(map(str, dict.fromkeys([shape[-1:], shape])))
         raise ValueError(f"sample_weight has shape {weights.shape}, but must have shape {allowed}")
     weights = weights.reshape(-1, shape[-1])
-    valid = ((weights >= 0) & (weights < np.inf)) | (droppable and np.isnan(weights))
+    valid = ((weights >= 0) & (weights <= _HEAVIEST)) | (droppable and np.isnan(weights))
     if not valid.all():
         design, row = np.argwhere(~valid)[0]
         raise ValueError(
             f"sample_weight is {weights[design, row]} in row {row}; "
-            "weights must be finite and 0 or more"
+            f"weights must be finite and 0 or more, at most {_HEAVIEST:g}"
         )
     if not (weights > 0).any(axis=1).all():
         raise ValueError("sample_weight is zero in every row; at least one weight must be positive")

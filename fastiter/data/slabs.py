@@ -1,6 +1,7 @@
 """Factorising one tall design slab by slab, in threads."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..kernels.slabs import (
 )
 from ..kernels.survey import HUGE, TINY
 from ..kernels.tiles import CROSS
-from ..support.workers import blas_for, in_blocks, spans
+from ..support.workers import blas_for, in_blocks
 from .factorisation import NO_BASIS, CollinearError, Factors, check_status, log_weight_of
 from .rows import Rows
 
@@ -41,10 +42,10 @@ def _each_slab(
 
 def _typical_row(rows: Rows) -> Floats:
     """Return the medians of a few heavy rows. An outlier as the origin would cost digits."""
-    (root,), parts = rows.roots, spans(rows.Y.shape[1], rows.Y.shape[1] / 5)
-    chosen = np.array([start for start, _ in parts])
+    (root,), edges = rows.roots, np.arange(6) * rows.Y.shape[1] // 5
+    chosen = edges[:-1]
     if root.size:
-        chosen += [root[start:stop].argmax() for start, stop in parts]
+        chosen = chosen + [root[start:stop].argmax() for start, stop in pairwise(edges)]
         chosen = chosen[root[chosen] >= 0.5 * root[chosen].max()]
     (X,), (Y,), _ = rows.take(chosen).whole()
     typical: Floats = np.sort(np.hstack([X, Y]), axis=0)[(len(chosen) - 1) // 2]
@@ -72,7 +73,8 @@ def _sum_safely(rows: Rows, columns: Floats, workers: int) -> tuple[Floats, Floa
     check_status(layout.NOT_FINITE if np.isnan(scales).any() else layout.OK)
     if (scales == 1).all():
         return cross, squares
-    least = scales.min(axis=0, where=scales != 1, initial=np.inf)  # a slab of zeros asks for 1
+    # A slab of zeros asks for 1. So does one of values near 1, but then a larger slab decides.
+    least = scales.min(axis=0, where=scales != 1, initial=np.inf)
     columns[layout.SCALE] = np.where(least < np.inf, least, 1.0)
     return _sum_products(rows, columns, workers)
 
@@ -99,7 +101,7 @@ def factorise_slabs(rows: Rows, workers: int, cholesky_only: bool) -> Factors:
     batch = triangle, inverse, z, columns, facts
     outputs = [array[0] for array in batch]
     cross, squares = _sum_safely(rows, columns[0], workers)
-    live = np.count_nonzero(rows.roots) if rows.roots.size else count
+    live = int(np.count_nonzero(rows.roots)) if rows.roots.size else count
     with blas_for(p * p * (p + responses) / 30):
         status = factor_sums(live, intercept, cross, squares, *outputs)
     if status == layout.RANK_UNKNOWN:

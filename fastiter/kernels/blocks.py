@@ -9,7 +9,8 @@ from .vectors import aligned_empty, clear, fill, padded, set_multiple
 
 _STRIP = 4 * LINE
 # A tile of cross products keeps seven or eight rows of a block in the nearest cache.
-_LONGEST = 480 if WIDTH == 8 else 360
+LONGEST_BLOCK = 480
+_LONGEST = LONGEST_BLOCK if WIDTH == 8 else 360
 
 
 @routine

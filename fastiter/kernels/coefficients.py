@@ -12,6 +12,7 @@ from .lanes import WIDTH, load_first, pick, spread, store_first, total
 from .layout import COUNT, FIXED, NORM, OFFSET, ORIGIN, RANK, RSS, SCALE
 from .memory import empty
 from .products import multiply
+from .replications import designs_in, replications_of
 from .vectors import aligned_empty, combine_rows, dot, fill, set_multiple
 
 # The columns of a fit's `outcome`: m, the unit RSS, and the effective degrees of freedom.
@@ -107,8 +108,8 @@ def fit_least_squares(
     responses, p, worst = z.shape[1], inverse.shape[2], 1.0
     fill(fitted[0], 1.0)
     _assemble(first, last, fitted, inverse[:0], inverse, z, columns, params)
-    for d in range(first // responses, (last - 1) // responses + 1):
-        for r in range(max(first, d * responses), min(last, (d + 1) * responses)):
+    for d in designs_in(first, last, responses):
+        for r in replications_of(d, first, last, responses):
             outcome[r, TUNING], outcome[r, EDF] = math.inf, facts[d, RANK] + (params.shape[1] - p)
             outcome[r, FIT_RSS] = columns[d, RSS, p + r - d * responses]
         trace, varying = 0.0, 0
@@ -178,12 +179,12 @@ def apply_filters(
     responses, h, p = z.shape[1], z.shape[2], directions.shape[2]
     slots = max(scores.shape[1], 1)
     shares, tabulated = empty(2, slots, h), empty(2, slots)  # responses often choose alike
-    for d in range(first // responses, (last - 1) // responses + 1):
+    for d in designs_in(first, last, responses):
         step, length, to_limit = steps[d % steps.size], 0, False
         if scores.size:
             length, to_limit = searched_grid(ratios[d], step, facts[d], ridge)
         fill(tabulated[0], math.nan)
-        for r in range(max(first, d * responses), min(last, (d + 1) * responses)):
+        for r in replications_of(d, first, last, responses):
             k, slot, m = r - d * responses, 0, outcome[r, TUNING]
             if scores.size:
                 slot = _lowest(scores[r, :length])

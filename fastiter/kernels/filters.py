@@ -64,7 +64,7 @@ def decay_of(rates: Lanes) -> Lanes:
 
 
 @inline_routine
-def _shares(rates: Lanes, decay: Lanes, m: float, ridge: bool) -> tuple[Lanes, Lanes]:
+def shares_of(rates: Lanes, decay: Lanes, m: float, ridge: bool) -> tuple[Lanes, Lanes]:
     """Return the fitted and unfitted shares f and q = 1 − f, each to full relative accuracy."""
     if ridge:
         fitted, unfitted = 1.0 / (1.0 + 1.0 / (rates * m)), 1.0 / (1.0 + rates * m)
@@ -85,7 +85,7 @@ def set_shares(
     """Compute f and q at one m."""
     for j in range(0, ratios.size, WIDTH):
         rates = step * load_first(ratios, j, ratios.size - j)
-        f, q = _shares(rates, rates if ridge else decay_of(rates), m, ridge)
+        f, q = shares_of(rates, rates if ridge else decay_of(rates), m, ridge)
         store_first(unfitted, j, ratios.size - j, q)
         store_first(fitted, j, ratios.size - j, f)
 
@@ -100,7 +100,7 @@ def unfitted_on_grid(
         rates = step * load_first(ratios, j, ratios.size - j)
         decay = decay_of(rates)
         for g in range(length):
-            _, q = _shares(rates, decay, grid_point(g, length, to_limit), ridge)
+            _, q = shares_of(rates, decay, grid_point(g, length, to_limit), ridge)
             store_first(
                 unfitted, g * width + j, ratios.size - j, where(absolute(q) < _TINY, 0.0, q)
             )

@@ -10,6 +10,7 @@ from .filters import unfitted_on_grid
 from .lanes import WIDTH, load, load_first, spread, store_first, total
 from .memory import empty
 from .products import multiply
+from .replications import designs_in, replications_of
 from .vectors import aligned_empty, fill, set_multiple
 
 
@@ -38,21 +39,21 @@ def score_held_out(
     basis = aligned_empty(h, n)
     y = empty(1, n)
     fitted, parts, fits = empty(points, h), aligned_empty(h, n), aligned_empty(points, n)
-    for d in range(first // responses, (last - 1) // responses + 1):
+    for d in designs_in(first, last, responses):
         step = steps[d % steps.size]
         length, to_limit = searched_grid(whole_ratios[d], step, whole_facts[d], ridge)
         unfitted_on_grid(ratios[d], step, ridge, to_limit, fitted[:length])
         for i in range(0, length * h, WIDTH):
             store_first(fitted, i, length * h - i, 1.0 - load_first(fitted, i, length * h - i))
-        begin, end = max(first, d * responses), min(last, (d + 1) * responses)
-        for r in range(begin, end):
+        replications = replications_of(d, first, last, responses)
+        for r in replications:
             fill(scores[r], math.nan)
             fill(scores[r, :length], 0.0)
         for start in range(0, X.shape[1], n):
             load_roots(roots[d % len(roots)], start, X.shape[1], weights)
             load_columns(X[d], start, weights, columns[d], 0, unit)
             multiply(directions[d], unit, basis)
-            for r in range(begin, end):
+            for r in replications:
                 k = r - d * responses
                 load_columns(Y[d, :, k : k + 1], start, weights, columns[d], p + k, y)
                 for i in range(h):

@@ -53,7 +53,7 @@ def _reflect_strip(
 def fold_block(
     p: int, block: MatrixOut, mixtures: VectorOut, top: MatrixOut, rss: VectorOut
 ) -> None:
-    """Fold a block into the transposed triangle `top`, and add what is left of Y to `rss`."""
+    """Fold a block, using it up, into the transposed triangle `top`; add the rest of Y to `rss`."""
     height = 1 + p + rss.size
     for first in range(0, height, _PANEL):
         end = min(first + _PANEL, height)

@@ -12,6 +12,7 @@ from .lanes import WIDTH, load, spread, store, total, where
 from .layout import ACCURACY, COUNT, FIXED, RANK, RSS, WEIGHT
 from .memory import empty
 from .products import add_cross_products, mirror, multiply
+from .replications import designs_in, replications_of
 from .vectors import add_multiple, aligned_empty, clear, fill, set_multiple, set_product
 
 
@@ -116,13 +117,13 @@ def score_leave_one_out(
     n, basis = block.roots.size, block.basis[1:]
     unfitted, missed, squared = empty(points, h), empty(points, h), aligned_empty(h, n)
     errors, inflation = aligned_empty(points, n), aligned_empty(points, n)
-    for d in range(first // responses, (last - 1) // responses + 1):
+    for d in designs_in(first, last, responses):
         step, root = steps[d % steps.size], roots[d % len(roots)]
         length, to_limit = searched_grid(ratios[d], step, facts[d], ridge)
         unfitted_on_grid(ratios[d], step, ridge, to_limit, unfitted[:length])
         floor = 0.2 * (1.0 - (facts[d, RANK] + facts[d, FIXED]) / facts[d, COUNT]) ** 3
-        begin, end = max(first, d * responses), min(last, (d + 1) * responses)
-        for r in range(begin, end):
+        replications = replications_of(d, first, last, responses)
+        for r in replications:
             fill(scores[r], math.nan)
             fill(scores[r, :length], 0.0)
         for start in range(0, X.shape[1], n):
@@ -136,7 +137,7 @@ def score_leave_one_out(
                     slack = where(slack < floor, floor, slack)
                     counted = (slack > 0.0) & (load(block.roots, t) > 0.0)
                     store(inflation[g], t, where(counted, 1.0 / slack, 0.0))
-            for r in range(begin, end):
+            for r in replications:
                 k = r - d * responses
                 load_residual(Y[d], k, start, z[d, k], columns[d], block)
                 for g in range(length):
@@ -177,11 +178,11 @@ def sum_sandwich(
     cross = empty(side, side)
     scaled, residual = aligned_empty(side, n), block.residual[0]
     clear(scaled)
-    for d in range(first // responses, (last - 1) // responses + 1):
+    for d in designs_in(first, last, responses):
         root = roots[d % len(roots)]
         for start in range(0, X.shape[1], n):
             load_basis(X[d], root, start, directions[d], known[d], columns[d], facts[d], block)
-            for r in range(max(first, d * responses), min(last, (d + 1) * responses)):
+            for r in replications_of(d, first, last, responses):
                 k = r - d * responses
                 load_residual(Y[d], k, start, z[d, k], columns[d], block)
                 for t in range(n):

@@ -3,6 +3,7 @@
 import math
 
 from .arrays import CubeOut, Matrix, MatrixOut, VectorOut
+from .blocks import LONGEST_BLOCK
 from .compiler import driver, routine
 from .deflation import decompose_rest
 from .layout import (
@@ -29,7 +30,7 @@ from .vectors import add_multiple, dot, fill, set_multiple
 def find_rank(kept: int, inverse: MatrixOut, columns: Matrix, facts: VectorOut, svd: Svd) -> None:
     """Keep those directions from `decompose_rest` that stand above their rounding error."""
     # In like values, rounding errors add up: along the rows, and down each block of the columns.
-    growth = 16.0 + inverse.shape[1] / 2 + min(facts[COUNT], 480.0) / 4
+    growth = 16.0 + inverse.shape[1] / 2 + min(facts[COUNT], LONGEST_BLOCK) / 4
     rank, floor = kept, growth * EPS * svd.singular[0]
     for i in range(kept, svd.singular.size):
         signal = svd.singular[i] > floor and not is_noise(svd.singular[i], inverse[i], columns)

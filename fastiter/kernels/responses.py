@@ -94,7 +94,8 @@ def compress_responses(
             multiply(basis, tile, coordinates)
             transpose(coordinates[:, :count], z[d, start:])
             norms, rss, growth = own[NORM, at:], own[RSS, at : at + count], spare[1]
-            for k in range(0 if _store_rss(coordinates, growth, trace, norms, rss) else count):
+            sound = _store_rss(coordinates, growth, trace, norms, rss)
+            for k in range(0 if sound else count):
                 response = z[d, start + k]
                 if norms[k] and not keeps_rss(response, rss[k], growth[k], inverse[d], scratch):
                     status, facts[d, ACCURACY] = RANK_UNKNOWN, math.inf

@@ -7,11 +7,11 @@ import numpy as np
 from .arrays import Cube, Matrix, MatrixOut, Vector, VectorOut
 from .coefficients import searched_grid
 from .compiler import driver, inline_routine
-from .elementary import exp
-from .filters import GRID, decay_of, unfitted_on_grid
+from .filters import GRID, decay_of, shares_of, unfitted_on_grid
 from .lanes import WIDTH, from_lane, load, load_first, spread, store, store_first, total, where
 from .layout import COUNT, FIXED, RANK
 from .memory import empty
+from .replications import designs_in, replications_of
 from .vectors import add_multiple, aligned_empty, clear, combine_rows, fill, set_product, transpose
 
 GCV, CP = 0, 1
@@ -37,7 +37,7 @@ def score_grid(
     unfitted, squared, work = empty(points, h), aligned_empty(h, points), aligned_empty(2, points)
     amounts, spares, totals = empty(h), work[0], work[1]
     clear(squared)
-    for d in range(first // responses, (last - 1) // responses + 1):
+    for d in designs_in(first, last, responses):
         step, rank, count = steps[d % steps.size], int(facts[d, RANK]), facts[d, COUNT]
         length, to_limit = searched_grid(ratios[d], step, facts[d], ridge)
         unfitted_on_grid(ratios[d], step, ridge, to_limit, unfitted[:length])
@@ -47,7 +47,7 @@ def score_grid(
         for i in range(rank):
             add_multiple(1.0, squared[i, :length], spares)
             set_product(squared[i, :length], squared[i], squared[i])
-        for r in range(max(first, d * responses), min(last, (d + 1) * responses)):
+        for r in replications_of(d, first, last, responses):
             set_product(z[d, r - d * responses], z[d, r - d * responses], amounts)
             combine_rows(amounts[:rank], squared, totals)
             for g in range(0, points, WIDTH):
@@ -117,14 +117,14 @@ def pass_threshold(
     """Find the smallest whole m that passes, or else the grid's end. `scores` gets the excess."""
     responses = z.shape[1]
     unfitted, work = empty(scores.shape[1], z.shape[2]), aligned_empty(3, z.shape[2])
-    for d in range(first // responses, (last - 1) // responses + 1):
+    for d in designs_in(first, last, responses):
         step, live = steps[d % steps.size], ratios[d, : int(facts[d, RANK])]
         length, _ = searched_grid(ratios[d], step, facts[d], False)
         grid, signal, here, decays = unfitted[:length], work[0, : live.size], work[1], work[2]
         unfitted_on_grid(live, step, False, False, grid)
         for i in range(0, live.size, WIDTH):
             store(decays, i, decay_of(step * load_first(live, i, live.size - i)))
-        for r in range(max(first, d * responses), min(last, (d + 1) * responses)):
+        for r in replications_of(d, first, last, responses):
             slack, passing = facts[d, COUNT] * sigma2[r] - rss[r], length
             allowance = _set_signal(rule, live, z[d, r - d * responses], slack, sigma2[r], signal)
             fill(scores[r], math.nan)
@@ -141,7 +141,8 @@ def pass_threshold(
             while high - low > max(1.0, 1e-15 * high):
                 middle = np.floor(0.5 * (low + high))
                 for i in range(0, live.size, WIDTH):
-                    store(here, i, exp(middle * load(decays, i)))
+                    rates = step * load_first(live, i, live.size - i)
+                    store(here, i, shares_of(rates, load(decays, i), middle, False)[1])
                 excess = _excess(rule, middle, here, signal, allowance, grid)
                 low, high = (low, middle) if excess <= 0.0 else (middle, high)
             chosen[r] = math.nan if math.isnan(sigma2[r]) else high

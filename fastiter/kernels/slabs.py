@@ -71,7 +71,7 @@ def fold_slab(
 
 @driver
 def fold_triangle(p: int, other: MatrixOut, top: MatrixOut, rss: VectorOut) -> None:
-    """Fold another slab's triangle into `top`. Its rows must be whole lanes."""
+    """Do as `fold_block` does, with another slab's triangle, whose rows are whole lanes."""
     fold_block(p, other, empty(CROSS * top.shape[1]), top, rss)
 
 

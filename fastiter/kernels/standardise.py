@@ -69,7 +69,8 @@ def standardise(
 
     `tile` receives the unit columns or, without `scale`, the centred ones, and then zeros.
     spare[1] receives the factors by which centring magnified their rounding errors. `roots` has an
-    entry for every row, and p is the design's number of columns.
+    entry for every row, p is the design's number of columns, and `tile` and `spare` are whole lanes
+    wide.
     """
     count, inverse_root = data.shape[1], 1.0 / math.sqrt(facts[WEIGHT])
     origin, scales = columns[ORIGIN, first : first + count], columns[SCALE, first : first + count]

@@ -52,13 +52,13 @@ def safe_scale(values: AnyVector, origin: float, root: Vector) -> float:
 
 @inline_routine
 def find_heaviest(root: Vector, rows: int) -> tuple[int, int]:
-    """Return the heaviest row, which serves as the origin, and the number that have weight."""
-    heaviest = 0
+    """Return the heaviest row, and the number of rows that have weight."""
+    heaviest, count = 0, rows
     for i in range(root.size):
-        rows -= root[i] == 0.0
+        count -= root[i] == 0.0
         if root[i] > root[heaviest]:
             heaviest = i
-    return heaviest, rows
+    return heaviest, count
 
 
 @inline_routine

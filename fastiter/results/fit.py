@@ -206,7 +206,8 @@ def _means(params: Floats, rows: Any) -> Floats:
     elif len(rows) > 1:
         values = np.einsum("rnp,rp->rn", rows, coef)
     elif has_intercept and len(params) > 4 * p:  # a copy of the rows saves a pass over the values
-        return params @ np.vstack([np.ones(rows.shape[1]), rows[0].T])
+        design: Floats = np.vstack([np.ones(rows.shape[1]), rows[0].T])
+        return params @ design
     else:
         values = coef @ rows[0].T
     if has_intercept:

@@ -32,12 +32,15 @@ class _Factored:
         self._rows = as_floats(rows.X[0], "X")
         self._wide = self._rows.shape[0] < self._rows.shape[1]
         if self._wide:
-            self._rows = as_finite(self._rows, "X").T
+            self._rows = self._rows.T
             rows = read_design(self._rows, False)
         self._reflectors: Any = None
         self._cost = self._rows.size * (5 + self._rows.shape[1] / 40)
         try:
             self.data = compress_rows(rows, -1, False if spectral else None, cholesky_only=True)
+        except ValueError:
+            as_finite(rows.X[0].T if self._wide else rows.X[0], "X")  # to name the user's own row
+            raise
         except CollinearError:  # X R⁻¹ would be too far from orthonormal to stand for Q
             with blas_for(self._cost):
                 triangle = self._reflect(as_finite(self._rows, "X"))

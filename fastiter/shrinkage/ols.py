@@ -1,5 +1,6 @@
 """Ordinary least squares."""
 
+import bisect
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,8 @@ from .tuning import NO_SCORES, Tuned
 _SMALL = 2000
 # Past this condition number, least squares alone may keep under ten digits.
 _ILL = 1e3
+# A round gains fewer digits as the condition number passes each of these.
+_TWICE_THE_ROUNDS = 1e5, 1e8, 1e10, 1e12
 
 
 @dataclass(eq=False, repr=False)
@@ -129,7 +132,7 @@ def ols(
     elif rows is not None:
         is_small = count == 1 and rows.Y.size * schema.p <= _SMALL
         if is_small or condition > _ILL:
-            rounds = 4 if condition > 1e8 else 2 if condition > 1e5 else 1
+            rounds = 2 ** bisect.bisect(_TWICE_THE_ROUNDS, condition)
             refine(rows, found, params, rounds, workers)
     tuned = Tuned(params, fitted, outcome, NO_SCORES)
     known = filter_of(Basis(found, None, found.z, None), tuned, rows, found.basis, robust, workers)
