@@ -45,13 +45,24 @@ class KernelLower(Lower):  # type: ignore[misc]
             if not self.context.enable_nrt and _allocates(self.typeof(call.func.name))
         }
 
+    def alloca_lltype(self, name: str, lltype: Any, datamodel: Any = None) -> Any:
+        """Make room for a variable, without measuring it for a debugger."""
+        return cgutils.alloca_once(self.builder, lltype, name=name)
+
+    def storevar(self, value: Any, name: str, argidx: int | None = None) -> None:
+        """Set a variable. Without reference counts, its old value needs no code."""
+        if self.context.enable_nrt or name in self._singly_assigned_vars:
+            super().storevar(value, name, argidx)
+        else:
+            self._alloca_var(name, self.typeof(name))
+            self.builder.store(value, self.getvar(name))
+
     def lower_inst(self, inst: Any) -> None:
-        """Lower a statement. Without reference counts, the end of a variable needs no code."""
+        """Lower a statement."""
         if isinstance(inst, ir.Return):
             for call in self._owned:
                 self._release(call)
-        if not isinstance(inst, ir.Del) or self.context.enable_nrt:
-            super().lower_inst(inst)
+        super().lower_inst(inst)
 
     def lower_call(self, result: Any, expr: Any) -> Any:
         """Lower a call."""

@@ -59,7 +59,9 @@ class Pipeline(CompilerBase):  # type: ignore[misc]
         """List the passes."""
         manager = PassManager("nopython")
         for step in _PASSES:
-            manager.add_pass(step)
+            # That step marks where variables end, which matters only to reference counts.
+            if step is not typed_passes.IRLegalization or self.state.flags.nrt:
+                manager.add_pass(step)
         manager.finalize()
         return [manager]
 
