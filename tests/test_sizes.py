@@ -26,7 +26,7 @@ def ridge_by_least_squares(X, y, penalty, weights):
     return (operator * roots.T) @ y, np.linalg.norm(operator, axis=1)
 
 
-@pytest.mark.parametrize("p", [3, 4, 8, 9, 12, 33, 41, 128, 129, 146, 256, 257, 768, 790])
+@pytest.mark.parametrize("p", [3, 4, 8, 9, 12, 33, 41, 128, 129, 146, 256, 257, 768, 790, 1001])
 @pytest.mark.parametrize("gap", [1, 1e-4])
 def test_ridge_and_least_squares_at_every_width(p, gap):
     X, y = regression(p + 231, p, 3)

@@ -25,6 +25,9 @@ from .survey import survey, unit_products
 from .tiles import CROSS
 from .vectors import aligned_empty, combine_rows, dot, prefetch_later, set_multiple
 
+# Past so many columns, LAPACK's threads repay its slower reflections, which go PANEL at a time.
+TILED_REFLECTIONS, PANEL = 1000, 48
+
 
 class Scratch(NamedTuple):
     """The workspace of `compress_design` and `householder.reflect_design`."""
@@ -37,12 +40,18 @@ class Scratch(NamedTuple):
     table: MatrixOut
 
 
+@inline_routine
+def spare_length(p: int, height: int) -> int:
+    """Return the room that `householder.fold_block` needs for a block of this height."""
+    return 2 * PANEL * height if p > TILED_REFLECTIONS else CROSS * (p + CROSS)
+
+
 @counting_routine
 def allocate_scratch(rows: int, p: int, responses: int) -> Scratch:
     """Allocate the workspace for designs of one shape."""
     block, width = allocate_block(rows, p, responses), (p + CROSS) & -CROSS
     table = aligned_empty(p if p <= SMALL else 0, 2 * p + min(responses, CARRIED))
-    cross, spare = empty(len(block), width), empty(width * CROSS)
+    cross, spare = empty(len(block), width), empty(spare_length(p, len(block)))
     return Scratch(block, cross, empty(p + responses), empty(p), spare, table)
 
 

@@ -5,8 +5,15 @@ import math
 from .arrays import AnyCube, AnyMatrix, CubeOut, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import load_block
 from .cholesky import invert
-from .compiler import driver, routine
-from .compression import Scratch, allocate_scratch, set_diagonal_of_constants
+from .compiler import driver, inline_routine, routine
+from .compression import (
+    PANEL,
+    TILED_REFLECTIONS,
+    Scratch,
+    allocate_scratch,
+    set_diagonal_of_constants,
+)
+from .lapack import LEFT, TRANSPOSE, dtpmqrt, dtpqrt
 from .layout import (
     ACCURACY,
     COUNT,
@@ -22,7 +29,7 @@ from .tiles import CROSS, CROSS_ROWS, reflect_tile
 from .vectors import add_multiple, clear, combine_rows, dot, fill, set_multiple
 
 # So many columns of a block stay in the cache while all the reflections before them pass.
-_PANEL = 96
+_CACHED = 96
 
 
 @routine
@@ -49,20 +56,30 @@ def _reflect_strip(
             add_multiple(amount, v, block[other])
 
 
-@routine
-def fold_block(
-    p: int, block: MatrixOut, mixtures: VectorOut, top: MatrixOut, rss: VectorOut
-) -> None:
-    """Fold a block, using it up, into the transposed triangle `top`; add the rest of Y to `rss`."""
-    height = 1 + p + rss.size
-    for first in range(0, height, _PANEL):
-        end = min(first + _PANEL, height)
+@inline_routine
+def _fold_by_tiles(p: int, height: int, block: MatrixOut, spare: VectorOut, top: MatrixOut) -> None:
+    for first in range(0, height, _CACHED):
+        end = min(first + _CACHED, height)
         for j in range(0, min(end, 1 + p), CROSS):
-            mixture = mixtures[j * CROSS :]
+            mixture = spare[j * CROSS :]
             if j >= first:
                 _reflect_strip(j, min(CROSS, 1 + p - j), block, top, mixture)
             for i in range(max(first, j + CROSS), end, CROSS_ROWS):
                 reflect_tile(block, top, mixture, i, end, j)
+
+
+@routine
+def fold_block(p: int, block: MatrixOut, spare: VectorOut, top: MatrixOut, rss: VectorOut) -> None:
+    """Fold a block, using it up, into the transposed triangle `top`; add what Y leaves to `rss`."""
+    if p <= TILED_REFLECTIONS:
+        _fold_by_tiles(p, 1 + p + rss.size, block, spare, top)
+    else:
+        n, width, work = block.shape[1], top.shape[1], spare[spare.size // 2 :]
+        dtpqrt(n, 1 + p, 0, PANEL, top, width, block, n, spare, PANEL, work)
+        dtpmqrt(
+            LEFT, TRANSPOSE, n, rss.size, 1 + p, 0, PANEL,
+            block, n, spare, PANEL, top[1 + p :], width, block[1 + p :], n, work,
+        )  # fmt: skip
     for k in range(rss.size):
         rss[k] += dot(block[1 + p + k], block[1 + p + k])
 
@@ -75,7 +92,7 @@ def fold_rows(
     intercept: bool,
     columns: Matrix,
     block: MatrixOut,
-    mixtures: VectorOut,
+    spare: VectorOut,
     top: MatrixOut,
     rss: VectorOut,
 ) -> None:
@@ -86,7 +103,7 @@ def fold_rows(
         load_block(X, Y, root, start, columns, block)
         if not intercept:
             fill(block[0], 0.0)
-        fold_block(X.shape[1], block, mixtures, top, rss)
+        fold_block(X.shape[1], block, spare, top, rss)
 
 
 @routine

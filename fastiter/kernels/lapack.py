@@ -46,4 +46,4 @@ def _bind(library: str, name: str) -> Any:
 dgemm, dsyrk, dtrsm = (_bind("blas", name) for name in ("dgemm", "dsyrk", "dtrsm"))
 dgesdd, dgesvj, dstedc = (_bind("lapack", name) for name in ("dgesdd", "dgesvj", "dstedc"))
 dpotrf, dsterf, dsytrd = (_bind("lapack", name) for name in ("dpotrf", "dsterf", "dsytrd"))
-dtrtri = _bind("lapack", "dtrtri")
+dtpmqrt, dtpqrt, dtrtri = (_bind("lapack", name) for name in ("dtpmqrt", "dtpqrt", "dtrtri"))

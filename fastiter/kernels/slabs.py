@@ -6,12 +6,11 @@ All the slabs share one `columns`, so their cross products add up and their tria
 from .arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
 from .blocks import allocate_block
 from .compiler import driver
-from .compression import Scratch, allocate_scratch, factor_products
+from .compression import Scratch, allocate_scratch, factor_products, spare_length
 from .householder import fold_block, fold_rows, settle_triangle
 from .layout import ORIGIN
 from .memory import empty
 from .survey import HUGE, TINY, finish_survey, safe_scale, sum_products, unit_products
-from .tiles import CROSS
 
 
 @driver
@@ -66,13 +65,14 @@ def fold_slab(
 ) -> None:
     """Do as `fold_rows` does."""
     block = allocate_block(X.shape[0], X.shape[1], Y.shape[1])
-    fold_rows(X, Y, root, intercept, columns, block, empty(CROSS * top.shape[1]), top, rss)
+    spare = empty(spare_length(X.shape[1], len(block)))
+    fold_rows(X, Y, root, intercept, columns, block, spare, top, rss)
 
 
 @driver
 def fold_triangle(p: int, other: MatrixOut, top: MatrixOut, rss: VectorOut) -> None:
     """Do as `fold_block` does, with another slab's triangle, whose rows are whole lanes."""
-    fold_block(p, other, empty(CROSS * top.shape[1]), top, rss)
+    fold_block(p, other, empty(spare_length(p, len(other))), top, rss)
 
 
 @driver
