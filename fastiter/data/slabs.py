@@ -21,7 +21,7 @@ from ..kernels.slabs import (
 from ..kernels.survey import HUGE, TINY
 from ..kernels.tiles import CROSS
 from ..support.workers import blas_for, in_blocks
-from .factorisation import NO_BASIS, CollinearError, Factors, check_status, log_weight_of
+from .factorisation import NO_BASIS, CollinearError, Factors, error_of, log_weight_of
 from .rows import Rows
 
 
@@ -70,7 +70,8 @@ def _sum_safely(rows: Rows, columns: Floats, workers: int) -> tuple[Floats, Floa
     if squares.min() > TINY and squares.max() < HUGE:
         return cross, squares
     scales = np.vstack([*_each_slab(scale_slab, rows, workers, (columns, squares), len(squares))])
-    check_status(layout.NOT_FINITE if np.isnan(scales).any() else layout.OK)
+    if np.isnan(scales).any():
+        raise error_of(layout.NOT_FINITE)
     if (scales == 1).all():
         return cross, squares
     # A slab of zeros asks for 1. So does one of values near 1, but then a larger slab decides.
@@ -112,6 +113,7 @@ def factorise_slabs(rows: Rows, workers: int, cholesky_only: bool) -> Factors:
             status = settle_folded(top, intercept, *outputs)
     if status == layout.RANK_UNKNOWN:
         status = in_blocks(reveal_ranks, 1, 100 * p * p, workers, *batch)
-    check_status(status)
+    if status:
+        raise error_of(status)
     log_weight = log_weight_of(rows.roots)
-    return Factors(triangle, NO_BASIS, *batch[1:], NO_BASIS, None, False, log_weight)
+    return triangle, NO_BASIS, inverse, z, columns, facts, NO_BASIS, None, False, log_weight

@@ -12,21 +12,23 @@ from ..support.workers import in_blocks, run
 def refine(rows: Rows, data: Compressed, params: Floats, rounds: int, workers: int) -> None:
     """Improve `params` in place, with residuals summed in twice the working precision."""
     count, p = len(params), data.schema.p
-    slabs = [None] if rows.is_one_slab else rows.slabs()
+    slabs = None if rows.is_one_slab else rows.slabs()
     solution = np.empty((count, 2, 1 + p))
-    gradients = np.empty((len(slabs), count, 2, 1 + p))
+    gradients = np.empty((len(slabs) if slabs else 1, count, 2, 1 + p))
     start_solutions(params, data.columns, solution)
 
     def measure(slab: int) -> None:
-        span = slabs[slab]
-        X, Y, roots = rows.slab(*span) if span else rows.whole()
+        X, Y, roots = rows.slab(*slabs[slab]) if slabs else rows.whole()
         in_blocks(
-            measure_gradients, count, X.size / len(X) / data.together(4), 1 if span else workers,
+            measure_gradients, count, X.size / len(X) / data.together(4), 1 if slabs else workers,
             X, Y, roots, data.columns, data.facts, solution, gradients[slab],
         )  # fmt: skip
 
     for _ in range(rounds):
-        run(measure, range(len(slabs)), workers)
+        if slabs:
+            run(measure, range(len(slabs)), workers)
+        else:
+            measure(0)
         in_blocks(
             correct_solutions, count, 100 + p * p / 4, workers,
             gradients, data.inverse, data.columns, data.facts, solution, params,
