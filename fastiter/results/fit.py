@@ -12,6 +12,7 @@ from ..kernels.arrays import Bools, Floats
 from ..support import options
 from ..support.lazy import cached
 from ..support.tables import Table, format_cell
+from ..support.workers import blas_for
 
 
 @dataclass(eq=False, repr=False)
@@ -170,7 +171,9 @@ class Fit:
             if dense and (centre := self._centre()):
                 rows = X - centre[0][:, None]
                 params = np.column_stack([centre[1], params[:, -self._schema.p :]])
-            values = _means(params, rows)
+            # BLAS's idle threads would hold up ours, in an interval or in the next fit.
+            with blas_for(X.size * (0.5 + len(params) / 40)):
+                values = _means(params, rows)
             if not np.isfinite((X if dense and X.size < values.size else values).sum()):
                 check_new_rows(X, self._schema)
         return values

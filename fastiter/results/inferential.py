@@ -20,7 +20,6 @@ from ..kernels.arrays import Floats
 from ..support import options
 from ..support.lazy import cached
 from ..support.tables import Table
-from ..support.workers import blas_for
 from .compressed import CompressedFit
 
 # Maps contrasts and a level to lower and upper limits, (2, R, n).
@@ -183,8 +182,7 @@ class InferentialFit(CompressedFit):
         level = options.confidence_level(level)
         like_y = self._schema.like_y
         rows = read_new_rows(X, self._schema, len(self._params))
-        with blas_for(rows.size):  # BLAS's idle threads would hold up ours in `limits`
-            estimate = self._predict(rows)
+        estimate = self._predict(rows)
         slopes = rows if isinstance(rows, np.ndarray) else rows.toarray()[None]
         leads = np.full((1, slopes.shape[1]), float(self._schema.intercept))
         lower, upper = self._only_succeeded(limits(Contrasts(slopes, leads), level))
