@@ -132,7 +132,7 @@ def paper_replication(X, y, new):
 
 
 def paper_loop(X, y, new):
-    return np.transpose(list(map(paper_replication, X, y, new)))[..., None]
+    return np.transpose(list(map(paper_replication, X, y, new, strict=False)))[..., None]
 
 
 def statsmodels_subsets(X, y):

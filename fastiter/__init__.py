@@ -4,10 +4,6 @@
 intervals. `studies`, `plots` and `sklearn` load on first use.
 """
 
-import importlib
-from types import ModuleType
-from typing import TYPE_CHECKING
-
 from . import datasets, kernels, theory
 from .averaging.candidate_set import Candidates
 from .averaging.candidates import average, candidates
@@ -27,11 +23,9 @@ from .shrinkage.ols import OLSFit, ols
 from .shrinkage.path import Path
 from .shrinkage.ridge import RidgeFit, ridge
 from .support.tables import Table
-
-if TYPE_CHECKING:
-    from . import plots as plots
-    from . import sklearn as sklearn
-    from . import studies as studies
+lazy from . import plots as plots
+lazy from . import sklearn as sklearn
+lazy from . import studies as studies
 
 __version__ = "0.1.0"
 
@@ -71,9 +65,3 @@ __all__ = [
     "theory",
     "wald_interval",
 ]
-
-
-def __getattr__(name: str) -> ModuleType:
-    if name in ("plots", "sklearn", "studies"):
-        return importlib.import_module(f".{name}", __name__)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -65,7 +65,7 @@ _RISK_FIGURES = {
 }
 
 
-def trace(fit: IterationFit | MatrixFreeFit, *, ax: "Axes | None" = None) -> "Axes":
+def trace(fit: IterationFit | MatrixFreeFit, *, ax: Axes | None = None) -> Axes:
     """Draw the coefficients against n, and mark the fit's own n.
 
     Each coefficient is multiplied by its column's standard deviation (its root mean square if there
@@ -105,7 +105,7 @@ def trace(fit: IterationFit | MatrixFreeFit, *, ax: "Axes | None" = None) -> "Ax
     return ax
 
 
-def rule(fit: IterationFit | MatrixFreeFit, *, ax: "Axes | None" = None) -> "Axes":
+def rule(fit: IterationFit | MatrixFreeFit, *, ax: Axes | None = None) -> Axes:
     """Draw the score of the rule that chose n, and mark its choice.
 
     Parameters
@@ -137,7 +137,7 @@ def rule(fit: IterationFit | MatrixFreeFit, *, ax: "Axes | None" = None) -> "Axe
     return ax
 
 
-def bias_variance(moments: Moments, *, ax: "Axes | None" = None) -> "Axes":
+def bias_variance(moments: Moments, *, ax: Axes | None = None) -> Axes:
     """Draw the squared bias, the variance and the MSE against n, and mark the lowest MSE drawn.
 
     Parameters
@@ -172,7 +172,7 @@ def bias_variance(moments: Moments, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def weights(fit: AverageFit, k: int = 10, *, ax: "Axes | None" = None) -> "Axes":
+def weights(fit: AverageFit, k: int = 10, *, ax: Axes | None = None) -> Axes:
     """Draw the weights of the leading candidates.
 
     Parameters
@@ -196,7 +196,7 @@ def weights(fit: AverageFit, k: int = 10, *, ax: "Axes | None" = None) -> "Axes"
     return ax
 
 
-def importance(fit: AverageFit, *, ax: "Axes | None" = None) -> "Axes":
+def importance(fit: AverageFit, *, ax: Axes | None = None) -> Axes:
     """Draw the terms' importance, the weight of the candidates that hold each, for the first 30.
 
     Parameters
@@ -223,8 +223,8 @@ def intervals(
     results: Interval | Sequence[Interval] | Mapping[str, Interval],
     *,
     names: Sequence[str] | None = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Draw intervals for the same quantities side by side, with a dot at each estimate.
 
     Parameters
@@ -277,7 +277,7 @@ def intervals(
     return ax
 
 
-def density(fit: AverageFit, c: Any, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+def density(fit: AverageFit, c: Any, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
     """Draw the MATA confidence density of c′params, and shade its interval.
 
     Thin lines are the heaviest candidates' shares of it. Candidates that leave the quantity out
@@ -330,8 +330,8 @@ def density(fit: AverageFit, c: Any, *, level: float = 0.95, ax: "Axes | None" =
 
 
 def coverage(
-    study: Table, figure: str = "coverage", *, x: str | None = None, ax: "Axes | None" = None
-) -> "Axes":
+    study: Table, figure: str = "coverage", *, x: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw a coverage study, with bars of two Monte Carlo standard errors and the nominal level.
 
     Parameters
@@ -367,8 +367,8 @@ def coverage(
 
 
 def risk(
-    study: Table, figure: str = "mse_vs_ols", *, x: str | None = None, ax: "Axes | None" = None
-) -> "Axes":
+    study: Table, figure: str = "mse_vs_ols", *, x: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw a risk study, with bars of two Monte Carlo standard errors.
 
     Parameters
@@ -413,7 +413,7 @@ def _check_study(study: object, column: str, source: str) -> None:
         raise ValueError("study has no rows to draw")
 
 
-def _axes(ax: "Axes | None") -> "Axes":
+def _axes(ax: Axes | None) -> Axes:
     if ax is None:
         _, ax = require("matplotlib.pyplot", "plotting").subplots(layout="constrained")
         assert ax is not None
@@ -421,7 +421,7 @@ def _axes(ax: "Axes | None") -> "Axes":
     return ax
 
 
-def _legend(ax: "Axes", handles: Iterable[Any], names: Iterable[object]) -> None:
+def _legend(ax: Axes, handles: Iterable[Any], names: Iterable[object]) -> None:
     """Add a legend whose names go in afterwards: matplotlib may drop one that starts with "_"."""
     handles = list(handles)
     legend = ax.legend(handles, ["."] * len(handles), fontsize="small", framealpha=0.7)
@@ -442,7 +442,7 @@ def _name_ticks(axis: Any, names: Sequence[Any], stack: bool = False) -> None:
     axis.set_ticks(range(len(labels)), labels, parse_math=False, **slant)
 
 
-def _iteration_axis(ax: "Axes", chosen: float | None) -> None:
+def _iteration_axis(ax: Axes, chosen: float | None) -> None:
     ax.set_xscale("symlog", linthresh=1, linscale=0.7)  # n starts at 0
     ax.set_xlabel("iterations, n")
     ax.set_xmargin(0)
@@ -460,12 +460,12 @@ def _reach(scores: Any) -> float:
     return float(-scores.min(initial=0.0) or 1e-3 * scores.max(initial=0.0) or 1.0)
 
 
-def _log_if_wide(ax: "Axes", values: Any) -> None:
+def _log_if_wide(ax: Axes, values: Any) -> None:
     if values.size and 0 < 20 * values.min() < values.max():
         ax.set_yscale("log")
 
 
-def _bars(ax: "Axes | None", names: Any, values: Any) -> "Axes":
+def _bars(ax: Axes | None, names: Any, values: Any) -> Axes:
     ax = _axes(ax)
     ax.bar_label(ax.barh(range(len(values)), values), fmt="{:.2g}", padding=3, fontsize="small")
     _name_ticks(ax.yaxis, names)
@@ -490,7 +490,7 @@ def _describe(study: Table, columns: Sequence[str], bare: bool = False) -> list[
     return [", ".join(words(name, value) for name, value in row if value == value) for row in cells]
 
 
-def _compare(study: Table, signs: Mapping[str, int], x: str | None, ax: "Axes | None") -> "Axes":
+def _compare(study: Table, signs: Mapping[str, int], x: str | None, ax: Axes | None) -> Axes:
     """Draw some figures of a study, with a series for each method."""
     keys = list(itertools.takewhile("method".__ne__, study.columns))
     varying = [key for key in keys if len(set(_describe(study, [key]))) > 1]

@@ -7,6 +7,7 @@ it describes the same estimator. `beta` holds the true coefficients, without the
 import functools
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,6 @@ from .kernels.layout import NORM, RANK, SCALE
 from .shrinkage.path import read_iterations
 from .shrinkage.spectrum import check_alpha, iteration_shares, spectrum_of, steps_for
 from .support import options
-from .support.lazy import cached
 from .support.tables import Table, Tabular
 
 __all__ = [
@@ -117,7 +117,7 @@ class Moments(Tabular):
     _deviations: Floats
     _loadings: Floats
 
-    @cached
+    @cached_property
     def cov(self) -> Floats:
         """The covariance matrix, of shape (..., p, p)."""
         return (self._loadings.T * self._deviations[..., None, :] ** 2) @ self._loadings

@@ -94,7 +94,7 @@ def test_blas_gets_its_threads_back_after_overlapping_jobs():
 
 
 @pytest.mark.parametrize(
-    "method", sorted({*multiprocessing.get_all_start_methods()} - {"forkserver"})
+    "method", sorted({*multiprocessing.get_all_start_methods()} & {"fork", "spawn"})
 )
 def test_child_processes_fit_after_the_parent_has_used_threads(method):
     code = f"""

@@ -23,7 +23,7 @@ def simplex_weights(residuals, linear, diagonal=0):
     if count > 4 and M <= 32:
         hessian = points @ points.mT + column(curvature) * np.eye(M)
         return _solve_together(hessian, linear).reshape(shape)
-    return np.reshape(list(map(_solve, points, linear, curvature)), shape)
+    return np.reshape(list(map(_solve, points, linear, curvature, strict=False)), shape)
 
 
 def _tolerance(level, mean_length, entering_length):

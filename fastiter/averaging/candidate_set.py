@@ -1,6 +1,7 @@
 """The candidates' own fits, and the steps from them to an average."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from ..kernels.arrays import Bools, Floats
 from ..kernels.layout import COUNT
 from ..kernels.pieces import WEIGHT_SUM_TOLERANCE
 from ..results.fit import warn_of_failures
-from ..support.lazy import cached, is_computed
 from ..support.tables import read_only
 from ..support.workers import in_blocks, run
 from .criteria import ROW_CRITERIA, Weighing, check_criterion, likelihood_constant, weigh
@@ -178,7 +178,7 @@ class Candidates:
         """
         forest, shares = self._forest, self._read_weights(weights)
         fail_without_hc3(forest.basis, shares)
-        fits = self._fitted if is_computed(self, "_fitted") else NO_FITS
+        fits = self._fitted if "_fitted" in vars(self) else NO_FITS
         support, averages = Support.of(shares), Averages.empty(forest)
 
         def task(first: int, last: int) -> None:
@@ -194,7 +194,7 @@ class Candidates:
     def __len__(self) -> int:
         return self._forest.count
 
-    @cached
+    @cached_property
     def _models(self) -> Bools:
         return self._forest.tree.models()
 
@@ -202,7 +202,7 @@ class Candidates:
     def _keeps_residuals(self) -> bool:
         return self._forest.count * self._forest.data.z.size <= _KEPT_ENTRIES
 
-    @cached
+    @cached_property
     def _fitted(self) -> Projection:
         forest, keep = self._forest, self._keeps_residuals
         parts = run(lambda span: forest.project(*span, keep, True), forest.spans(), forest.workers)

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from ..kernels.arrays import Bools, Floats
 from ..kernels.subsets import sum_importance
 from ..results.inferential import InferentialFit, Limits
 from ..support import options
-from ..support.lazy import cached
 from ..support.tables import Table
 from .criteria import Weighing
 from .forest import Forest
@@ -38,13 +38,13 @@ class AverageFit(InferentialFit):
 
     _title = "Model average"
 
-    _candidates: "Candidates"
+    _candidates: Candidates
     _forest: Forest
     _weighing: Weighing
     _totals: Floats
 
     @property
-    def candidates(self) -> "Candidates":
+    def candidates(self) -> Candidates:
         """The candidates' own fits."""
         return self._candidates
 
@@ -204,7 +204,7 @@ class AverageFit(InferentialFit):
     def _unit_rss_and_edf(self) -> tuple[Floats, Floats]:
         return self._totals[:, 0], self._totals[:, 1]
 
-    @cached
+    @cached_property
     def _moments(self) -> Moments:
         return moments_of(self._forest, self._weighing.support, False)
 

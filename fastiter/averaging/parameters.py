@@ -18,7 +18,7 @@ class Averages(NamedTuple):
     totals: Floats
 
     @classmethod
-    def empty(cls, forest: Forest) -> "Averages":
+    def empty(cls, forest: Forest) -> Averages:
         """Make room for every replication."""
         count, schema = forest.data.replications, forest.data.schema
         return cls(forest, np.empty((count, schema.p + schema.intercept)), np.empty((count, 2)))

@@ -17,7 +17,7 @@ class Projection(NamedTuple):
     k: Floats  # (1 or replications, M)
     priced: Floats  # k, with NaN for candidates that cannot have weight
 
-    def span(self, first: int, last: int) -> "Projection":
+    def span(self, first: int, last: int) -> Projection:
         """Return some of the replications."""
         own = slice(first, last)
         designs = own if len(self.k) > 1 else slice(None)
@@ -35,7 +35,7 @@ class Support(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, weights: Floats) -> "Support":
+    def of(cls, weights: Floats) -> Support:
         """Pack weights of shape (R, M); a row of NaN becomes empty."""
         count, size = len(weights), weights.size
         starts = np.empty(count + 1, np.int64)
@@ -48,7 +48,7 @@ class Support(NamedTuple):
         return cls(starts, candidates, packed)
 
     @classmethod
-    def join(cls, parts: "list[Support]") -> "Support":
+    def join(cls, parts: list[Support]) -> Support:
         """Put the replications of several end to end."""
         if len(parts) == 1:
             return parts[0]
@@ -57,7 +57,7 @@ class Support(NamedTuple):
         ends = [own[1:] + offset for own, offset in zip(starts, offsets, strict=False)]
         return cls(*map(np.concatenate, ([starts[0][:1], *ends], candidates, weights)))
 
-    def span(self, first: int, last: int) -> "Support":
+    def span(self, first: int, last: int) -> Support:
         """Return some of the replications."""
         if last - first + 1 == self.starts.size:
             return self

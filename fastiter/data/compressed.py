@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from ..kernels.arrays import Bools, Floats
 from ..kernels.layout import COUNT, EPS, FIXED, LEAN, NORM, OFFSET, ORIGIN, RSS, SCALE, WEIGHT
 from ..kernels.summary import summarise
 from ..kernels.survey import settle_merged
-from ..support.lazy import cached
 from ..support.options import listing
 from .bad_values import not_finite_error
 from .factorisation import NO_LEVELS, NotFiniteError, factorise
@@ -59,7 +59,7 @@ class Compressed:
         """The columns' names."""
         return self.schema.names
 
-    def __add__(self, other: object) -> "Compressed":
+    def __add__(self, other: object) -> Compressed:
         if not isinstance(other, Compressed):
             return self if isinstance(other, int) and other == 0 else NotImplemented
         _check_alike(self, other)
@@ -70,7 +70,7 @@ class Compressed:
     def __repr__(self) -> str:
         return f"Compressed(nobs={self.facts[0, COUNT]:.0f}, columns={self.schema.p})"
 
-    @cached
+    @cached_property
     def inverse(self) -> Floats:
         """The coefficients that make the basis from the unit columns, (D, h, p)."""
         return directions_of(self.rotation, self.loadings)
@@ -80,7 +80,7 @@ class Compressed:
         """The unit columns in the basis, (D, h, p)."""
         return self._singular_factor if self.triangle is None else self.triangle
 
-    @cached
+    @cached_property
     def _singular_factor(self) -> Floats:
         assert self.singular is not None
         assert not self.unscaled
@@ -109,7 +109,7 @@ class Compressed:
         """Return a row of `columns` for each replication's response."""
         return self.columns[:, row, self.schema.p :].ravel()
 
-    @cached
+    @cached_property
     def _summary(self) -> tuple[Floats, Floats, Floats, Bools, float]:
         out, deficient = np.empty((3, self.replications)), np.empty(len(self.facts), bool)
         noise = summarise(self.columns, self.facts, self.schema.p, out, deficient)
@@ -173,7 +173,7 @@ class Compressed:
             f"full model has {size:,} coefficients for {rows:,} rows{remedy}"
         )
 
-    def restricted(self, used: Bools) -> "Compressed":
+    def restricted(self, used: Bools) -> Compressed:
         """Return the compression with the other columns set aside, as if they were constant."""
         columns = self.columns.copy()
         columns[:, NORM, : self.schema.p] *= used

@@ -1,7 +1,7 @@
 """The user's rows, held only while fitting, and the passes over them."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,6 @@ from ..kernels.arrays import Floats, Ints
 from ..support.workers import in_blocks, run, spans
 from .numbers import FLOAT
 from .schema import Schema
-
-Result = TypeVar("Result")
 
 UNWEIGHTED = np.empty((1, 0))
 
@@ -64,7 +62,7 @@ class Rows(NamedTuple):
         roots = np.ascontiguousarray(self.roots[:, start:stop])
         return Rows(X, self.Y[:, start:stop], roots, self.schema).whole()
 
-    def map_slabs(
+    def map_slabs[Result](
         self, task: Callable[[tuple[int, int]], Result], workers: int
     ) -> Iterator[list[Result]]:
         """Run a task on every slab, and yield the results in groups, to bound their memory."""
@@ -110,7 +108,7 @@ class Rows(NamedTuple):
         """Return where a row stood in the user's data."""
         return row if self.kept is None else int(self.kept[row])
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> Rows:
         """Return a copy of some of the rows."""
         X = self.X[rows] if self.sparse else self.X[:, rows]
         roots = np.ascontiguousarray(self.roots[:, rows]) if self.roots.size else self.roots
@@ -128,10 +126,10 @@ class Rows(NamedTuple):
             folds[alike] = np.tile(dealt, np.count_nonzero(sizes == size))
         return folds
 
-    def only(self, chosen: Any) -> "Rows":
+    def only(self, chosen: Any) -> Rows:
         """Give weight only to the rows chosen by a mask of shape (1 or D, T), without a copy."""
         return self._replace(roots=chosen * (self.roots if self.roots.size else 1.0))
 
-    def subset(self, chosen: Any) -> "Rows":
+    def subset(self, chosen: Any) -> Rows:
         """Do the same with a copy of the rows that some design has chosen."""
         return self.only(chosen).take(np.flatnonzero(chosen.any(axis=0)))

@@ -2,13 +2,13 @@
 
 import functools
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.arrays import Ints
-from ..support.lazy import cached
 from ..support.tables import free_name, read_only
 from .formulas import Encoding
 
@@ -27,7 +27,7 @@ class Schema:
     encoding: Encoding | None = None
     dropped: int = 0
 
-    @cached
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """The columns' names; x0, x1, … if the user gave none."""
         return self.given_names or tuple(f"x{j}" for j in range(self.p))
@@ -42,7 +42,7 @@ class Schema:
         """The terms' names."""
         return self.encoding.terms if self.encoding else self.names
 
-    @cached
+    @cached_property
     def term_starts(self) -> Ints:
         """Each term's first column, and then p."""
         return np.array(self.encoding.starts) if self.encoding else np.arange(self.p + 1)

@@ -93,7 +93,7 @@ class KernelLower(Lower):  # type: ignore[misc]
         if operation is operator.pow:
             return super().lower_binop(result, expr, operation)
         signature = self.fndesc.calltypes[expr]
-        values = list(map(self._cast_var, (expr.lhs, expr.rhs), signature.args))
+        values = list(map(self._cast_var, (expr.lhs, expr.rhs), signature.args, strict=False))
         value = self.context.get_function(operation, signature)(self.builder, values)
         return self.context.cast(self.builder, value, signature.return_type, result)
 

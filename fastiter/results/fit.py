@@ -1,6 +1,7 @@
 """What every fit has."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,6 @@ from ..data.new_rows import read_new_rows
 from ..data.schema import Schema
 from ..kernels.arrays import Bools, Floats
 from ..support import options
-from ..support.lazy import cached
 from ..support.tables import Table, format_cell
 from ..support.workers import blas_for
 
@@ -156,11 +156,11 @@ class Fit:
     def _succeeded(self) -> Bools:
         return ~np.isnan(self._params[:, 0])
 
-    @cached
+    @cached_property
     def _se(self) -> Floats:
         return self._covariance(False)[0]
 
-    @cached
+    @cached_property
     def _cov(self) -> Floats:
         return self._covariance(True)[1]
 

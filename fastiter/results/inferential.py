@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,6 @@ from ..inference.exact import Smoothers, full_limits, guided
 from ..inference.interval import Interval
 from ..kernels.arrays import Floats
 from ..support import options
-from ..support.lazy import cached
 from ..support.tables import Table
 from .compressed import CompressedFit
 
@@ -158,7 +158,7 @@ class InferentialFit(CompressedFit):
             estimable_only=True,
         )
 
-    @cached
+    @cached_property
     def _pvalues(self) -> Floats:
         return self._only_succeeded(self._tests(None)[2])
 

@@ -1,6 +1,7 @@
 """Trenkler's iteration estimator."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from ..kernels.coefficients import TUNING
 from ..results.fit import warn_of_failures
 from ..results.inferential import InferentialFit
 from ..support import options
-from ..support.lazy import cached
 from .fit import FAILURES, Filter, FilterFit, filter_of
 from .iterates import average_iterates, iterate_smoothers
 from .matrix_free import MatrixFreeFit, fit_matrix_free, is_large_sparse
@@ -105,7 +105,7 @@ class IterationFit(FilterFit, InferentialFit):
         family, scores, _ = self._spectral
         return trace(family, scores, self.rule in ("trace", "mcdonald-galarneau"), n)
 
-    @cached
+    @cached_property
     def _spectral(self) -> _Spectral:
         with options.quiet():  # a batch has had its warning
             return self._known or _fit_spectrally(self._data, None, self._request)[1]

@@ -81,7 +81,7 @@ class _Problem:
     def converged(self, step: float, m: float) -> bool:
         """Return whether the iteration has reached least squares."""
         ritz = self.lanczos.ritz
-        return ritz.exhausted and step * m * ritz.values.min(initial=np.inf) >= 40 * self.top
+        return ritz.exhausted and step * m * float(ritz.values.min(initial=np.inf)) >= 40 * self.top
 
     def in_user_units(self, beta: Floats) -> tuple[float, Floats]:
         """Return the intercept and the coefficients."""

@@ -9,7 +9,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -30,9 +30,6 @@ class Summable(Protocol):
     """What a study keeps of a block."""
 
     def __add__(self, other: Self) -> Self: ...
-
-
-Sums = TypeVar("Sums", bound=Summable)
 
 
 class Block(NamedTuple):
@@ -59,7 +56,7 @@ def read_designs(designs: Any) -> tuple[list[Design], list[dict[str, Any]]]:
     return [design for _, design in pairs], described
 
 
-def simulate(
+def simulate[Sums: Summable](
     measure: Callable[[Sample], Sums],
     designs: Sequence[Design],
     replications: int,
@@ -91,7 +88,9 @@ def simulate(
     return list(totals.values())
 
 
-def _run_block(measure: Callable[[Sample], Sums], block: Block) -> tuple[int, int, Sums]:
+def _run_block[Sums: Summable](
+    measure: Callable[[Sample], Sums], block: Block
+) -> tuple[int, int, Sums]:
     # SFC64 is the quickest of NumPy's generators.
     rng = np.random.Generator(
         np.random.SFC64(np.random.SeedSequence(block.entropy, spawn_key=block.place))
@@ -104,7 +103,7 @@ def _run_block(measure: Callable[[Sample], Sums], block: Block) -> tuple[int, in
 
 def _results(
     task: Callable[[Block], Any], blocks: Iterable[Block], workers: int | Executor
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     if isinstance(workers, Executor):
         yield from _in_order(task, blocks, workers, MOST_IN_FLIGHT)
     elif (threads := thread_count(workers)) == 1:

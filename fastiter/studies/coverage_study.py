@@ -26,7 +26,7 @@ class _Sums:
     targets: tuple[str, ...]
     pairs: PairSums
 
-    def __add__(self, other: "_Sums") -> "_Sums":
+    def __add__(self, other: _Sums) -> _Sums:
         if other.targets != self.targets:
             raise ValueError("a design must give the same targets every time it is called")
         return _Sums(self.targets, self.pairs + other.pairs)

@@ -28,7 +28,7 @@ class _Sums:
     losses: PairSums
     errors: Floats
 
-    def __add__(self, other: "_Sums") -> "_Sums":
+    def __add__(self, other: _Sums) -> _Sums:
         return _Sums(self.losses + other.losses, self.errors + other.errors)
 
 

@@ -26,7 +26,7 @@ class Study(Table):
     # For each column of `versus`, its value for each row against each of the methods.
     _paired: Mapping[str, Floats] = dataclasses.field(default_factory=dict)
 
-    def where(self, **values: Any) -> "Study":
+    def where(self, **values: Any) -> Study:
         """Keep some of the rows, as in ``study.where(r2=0.6, method=["guided", "full"])``.
 
         Parameters
@@ -54,7 +54,7 @@ class Study(Table):
             _paired={name: pairs[rows] for name, pairs in self._paired.items()},
         )
 
-    def versus(self, method: str) -> "Study":
+    def versus(self, method: str) -> Study:
         """Subtract one method's figures from each of the others', replication by replication.
 
         The methods saw the same data, so these standard errors are smaller than the table's own

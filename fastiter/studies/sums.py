@@ -28,14 +28,14 @@ class PairSums:
     products: Floats
 
     @classmethod
-    def of(cls, figures: Floats) -> "PairSums":
+    def of(cls, figures: Floats) -> PairSums:
         """Sum figures of shape (..., methods, R), in which NaN marks a failure."""
         failed = np.isnan(figures)
         values, present = np.where(failed, 0.0, figures), 1.0 - failed
         both = present.mT
         return cls(present @ both, values @ both, values**2 @ both, values @ values.mT)
 
-    def __add__(self, other: "PairSums") -> "PairSums":
+    def __add__(self, other: PairSums) -> PairSums:
         return PairSums(
             *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
         )

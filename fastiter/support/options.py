@@ -88,7 +88,7 @@ def generator(rng: Any) -> np.random.Generator:
     """Return the generator for a seed, or the one given."""
     try:
         return np.random.default_rng(rng)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise refuse("rng", rng, "a whole number, 0 or more, or a numpy.random.Generator") from None
 
 

@@ -80,7 +80,7 @@ class Table:
     title: str = ""
     notes: Sequence[str] = ()
     index: str | None = None
-    details: Sequence["Table"] = field(default_factory=tuple)
+    details: Sequence[Table] = field(default_factory=tuple)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return np.array(self.columns[name])

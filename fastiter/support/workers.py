@@ -9,15 +9,12 @@ import functools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import config
 from threadpoolctl import ThreadpoolController
 
 from .options import refuse, whole
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Costs are rough times in nanoseconds. A job of one block starts no threads.
 BLOCK_COST = 1e6
@@ -90,7 +87,9 @@ def spans(count: int, size: float) -> list[tuple[int, int]]:
     return [(count * i // blocks, count * (i + 1) // blocks) for i in range(blocks)]
 
 
-def run(task: Callable[[Item], Result], items: Sequence[Item], workers: int) -> list[Result]:
+def run[Item, Result](
+    task: Callable[[Item], Result], items: Sequence[Item], workers: int
+) -> list[Result]:
     """Apply a task to every item, and return the results in order."""
     if len(items) == 1:
         return [task(items[0])]
