@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 from tests.designs import assert_close, regression, weights, working
 
 METHODS = ["ols", "ridge", "iterate", "average"]

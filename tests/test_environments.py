@@ -22,6 +22,7 @@ import fastiter as fi
 from fastiter.kernels.lanes import WIDTH
 
 # One of the quickest kernels to compile.
+SIZES = Path(__file__).parent / "kernels/test_sizes.py"
 QUANTILE = """
     from fastiter.kernels.student import normal_quantile as kernel
     print(kernel(0.025), sum(kernel.stats.cache_hits.values()))
@@ -189,7 +190,7 @@ def test_the_number_of_lanes_that_this_processor_does_not_use_is_right_too(tmp_p
         import sys, pytest
         from fastiter.kernels.lanes import WIDTH
         print(WIDTH)
-        sys.exit(pytest.main(["-q", "-x", {str(Path(__file__).with_name("test_sizes.py"))!r}]))
+        sys.exit(pytest.main(["-q", "-x", {str(SIZES)!r}]))
     """
     environment = os.environ | {"NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
     assert {int(finish(start(code, env=environment))[0]), WIDTH} == {4, 8}

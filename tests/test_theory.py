@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import fastiter as fi
-from benchmarks import accuracy, twins
+from benchmarks import accuracy
 from fastiter import theory
+from tests import reference as twins
 from tests.designs import (
     AS_PRINTED,
     assert_close,

@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 
 
 def test_the_shipped_data_are_longleys():

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import fastiter
+from tests import reference as twins
 
-from .. import twins
 from .agreement import close
 
 SAME_NUMBERS = close()

@@ -2,7 +2,9 @@
 
 from functools import partial
 
-from .. import peers, problems, twins
+from tests import reference as twins
+
+from .. import peers, problems
 from . import startup
 from .agreement import close, same_but_for_the_draws, similar_fit
 from .case import Case, Fastiter, Rival, limits, mirrored, serial, twin

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import twins
+from tests import reference as twins
+
 from .agreement import close
 
 SETTINGS = {

@@ -6,8 +6,9 @@ import numpy as np
 from numba import njit
 
 from fastiter import kernels, theory
+from tests import reference as twins
 
-from .. import problems, twins
+from .. import problems
 from ..problems import dense
 from .agreement import prints
 from .case import Case, Rival, limits, mirrored, serial, twin

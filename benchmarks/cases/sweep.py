@@ -10,8 +10,9 @@ import statsmodels.formula.api as smf
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import fastiter
+from tests import reference as twins
 
-from .. import peers, problems, twins
+from .. import peers, problems
 from ..problems import collinear, dense
 from .agreement import close, prints, same_but_for_the_draws, similar_fit
 from .case import Case, Fastiter, Rival, limits, mirrored, serial, twin

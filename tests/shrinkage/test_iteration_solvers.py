@@ -6,7 +6,7 @@ import pytest
 from EarlyStopping import Landweber
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 from tests.designs import (
     AS_PRINTED,
     assert_close,

@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import fastiter as fi
-from benchmarks import twins
 from fastiter import studies
 from fastiter.studies import Sample, fits
+from tests import reference as twins
 
 BETA = np.array([1.0, 0.8, 0.3, 0.0])
 

@@ -17,7 +17,7 @@ from benchmarks.cases import studies as looped
 from fastiter.studies import reproduction
 from fastiter.studies.__main__ import main
 
-EXAMPLES = Path(__file__).parents[1] / "docs/examples"
+EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 KEYS = ("point", "rows", "r2", "rho", "criterion", "method")
 REPLICATIONS, REFERENCE_REPLICATIONS = 500, 4000
 

@@ -10,7 +10,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 
 every_fit = pytest.mark.parametrize("method", [fi.ols, fi.ridge, fi.iterate, fi.average])
 FORMULA = "mpg ~ wt * hp + C(cyl)"

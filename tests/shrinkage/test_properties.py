@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 from tests.designs import MINIMISING, RULES, assert_close, limits
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)

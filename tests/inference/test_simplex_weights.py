@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 
 
 def by_quadprog(E, linear, diagonal):

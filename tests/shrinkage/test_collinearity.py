@@ -4,7 +4,7 @@ import statsmodels.api as sm
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 from tests.designs import assert_close, regression, working
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 
 REPLICATIONS = 4000
 FAMILIES = {

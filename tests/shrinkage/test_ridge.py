@@ -4,7 +4,7 @@ from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.preprocessing import StandardScaler
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 from tests.designs import (
     MINIMISING,
     assert_close,

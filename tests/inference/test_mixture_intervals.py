@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 
 
 def lower_by_brentq(estimates, se, weights, df, tail):

@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 
 CRITERIA = ["mmae", "mma", "jma", "hrcp", "aic", "aicc", "bic"]
 METHODS = ["guided", "full", "wald", "mata", "mata-z"]

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 from tests.designs import assert_close, assert_same_fit, every_scaling, limits, weights
 
 

@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
-from benchmarks import twins
+from tests import reference as twins
 
 RULES = ["loo", "gcv", "cp", "cv", "discrepancy", "trace", "mcdonald-galarneau", "average"]
 CRITERIA = ["mmae", "mma", "jma", "hrcp", "aic", "aicc", "bic"]

@@ -3,7 +3,7 @@ import pytest
 import quadprog
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 from tests.designs import (
     AS_PRINTED,
     MINIMISING,

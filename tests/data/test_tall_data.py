@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 from tests.designs import assert_close, assert_same_fit, regression, weights
 
 T, P = 270_000, 8

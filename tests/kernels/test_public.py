@@ -12,10 +12,10 @@ import pytest
 from numba import njit, prange
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks import twins
 from fastiter import kernels
 from fastiter.kernels.arrays import Vector
 from fastiter.kernels.compiler import driver
+from tests import reference as twins
 
 T, P, STEPS, ALPHA = 20, 4, 37, 0.005
 
@@ -171,7 +171,7 @@ from numba.core.runtime import rtsys
 from fastiter import kernels
 from fastiter.kernels.arrays import Vector
 from fastiter.kernels.compiler import driver
-from test_kernels import draw_in_a_loop, sample, use_every_kernel
+from tests.kernels.test_public import draw_in_a_loop, sample, use_every_kernel
 
 def counting(name, kernel):
     def call(*arguments):
@@ -200,7 +200,7 @@ draw_in_a_loop(np.random.default_rng(0), *np.full((4, 2), 0.5))
 
 def with_allocation_counts(code):
     tests = Path(__file__).parent
-    path = os.pathsep.join(map(str, [tests, tests.parent]))
+    path = os.pathsep.join(map(str, [tests.parents[1]]))
     environment = os.environ | {"NUMBA_NRT_STATS": "1", "PYTHONPATH": path}
     return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
 
@@ -237,7 +237,7 @@ def test_only_the_workspaces_allocate():
 
 
 def test_the_manual_lists_every_kernel_with_its_arguments():
-    page = (Path(__file__).parents[1] / "docs/embedding.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/embedding.md").read_text(encoding="utf-8")
     for name in kernels.__all__:
         value = getattr(kernels, name)
         arguments = f"({', '.join(inspect.signature(value).parameters)})" if callable(value) else ""

@@ -4,7 +4,8 @@ import pytest
 import statsmodels.api as sm
 
 import fastiter as fi
-from benchmarks import accuracy, twins
+from benchmarks import accuracy
+from tests import reference as twins
 from tests.designs import assert_close, conditioned, limits, regression, weights, working
 
 NIST_DIGITS = {"filip": 7, "noint1": 7, "noint2": 7}

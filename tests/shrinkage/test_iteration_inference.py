@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 
 import fastiter as fi
-from benchmarks import twins
+from tests import reference as twins
 from tests.designs import (
     assert_close,
     every_scaling,
