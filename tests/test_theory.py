@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import fastiter as fi
-from benchmarks import accuracy
 from fastiter import theory
 from tests import reference as twins
+from tests.accuracy import slides
 from tests.designs import (
     AS_PRINTED,
     assert_close,
@@ -223,7 +223,7 @@ def test_correction_the_printed_mcdonald_galarneau_target_shrinks_far_too_much()
 
 
 @pytest.mark.parametrize(
-    ("design", "ratio"), list(zip(accuracy.SLIDES, [0.34, 0.05, 0.80], strict=True))
+    ("design", "ratio"), list(zip(slides.SLIDES, [0.34, 0.05, 0.80], strict=True))
 )
 def test_the_slides_simulations_give_their_mse_ratios(design, ratio):
-    assert accuracy.slides_ratio(*design, 5000) == pytest.approx(ratio, rel=0.1)
+    assert slides.slides_ratio(*design, 5000) == pytest.approx(ratio, rel=0.1)

@@ -4,8 +4,8 @@ import pytest
 import statsmodels.api as sm
 
 import fastiter as fi
-from benchmarks import accuracy
 from tests import reference as twins
+from tests.accuracy import nist
 from tests.designs import assert_close, conditioned, limits, regression, weights, working
 
 NIST_DIGITS = {"filip": 7, "noint1": 7, "noint2": 7}
@@ -57,8 +57,8 @@ def test_ols_matches_its_twin():
 
 @pytest.mark.parametrize(("name", "digits"), NIST_DIGITS.items())
 def test_ols_has_the_certified_digits_on_nist_data(reference, name, digits):
-    X, y, intercept, certified = accuracy.nist_problems(reference / "nist")[name]
-    assert accuracy.correct_digits(fi.ols(X, y, intercept=intercept).params, certified) >= digits
+    X, y, intercept, certified = nist.nist_problems(reference / "nist")[name]
+    assert nist.correct_digits(fi.ols(X, y, intercept=intercept).params, certified) >= digits
 
 
 @pytest.mark.parametrize("noise", [0, 1e3, 1e7])

@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose, assert_array_less
 from scipy.special import stdtrit
 
 import fastiter as fi
-from benchmarks.cases import studies as looped
 from fastiter.studies import reproduction
 from fastiter.studies.__main__ import main
+from tests.studies import looped
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 KEYS = ("point", "rows", "r2", "rho", "criterion", "method")

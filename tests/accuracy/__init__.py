@@ -1,0 +1,1 @@
+"""Measures of accuracy, which the tests assert and the manual tabulates."""
