@@ -25,29 +25,28 @@ _BLAS_SETTING = threading.Lock()
 
 
 @functools.cache
-def _blas_libraries() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+def _blas_libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas")
 
 
 class _SerialBlas(threading.local):
-    """Holds BLAS to one thread. The setting is the process's, so one job at a time owns it."""
+    """Holds BLAS to one thread. The setting is the process's, so one job at a time owns it.
+
+    OpenBLAS obeys only the thread that first set its limit, until that thread leaves its last
+    `with` block of threadpoolctl's. Setting the limit in any other way would never release it.
+    """
 
     def __init__(self) -> None:
-        self._earlier: list[list[int] | None] = []
+        self._limits: list[Any] = []
 
     def __enter__(self) -> None:
         libraries = _blas_libraries()
-        if not _BLAS_SETTING.acquire(blocking=False):
-            self._earlier.append(None)
-            return
-        self._earlier.append([blas.get_num_threads() for blas in libraries])
-        for blas in libraries:  # `limit` would spend a tenth of a block on a report
-            blas.set_num_threads(1)
+        is_owner = _BLAS_SETTING.acquire(blocking=False)
+        self._limits.append(libraries.limit(limits=1).__enter__() if is_owner else None)
 
     def __exit__(self, *exception: object) -> None:
-        if (earlier := self._earlier.pop()) is not None:
-            for blas, threads in zip(_blas_libraries(), earlier, strict=True):
-                blas.set_num_threads(threads)
+        if (limit := self._limits.pop()) is not None:
+            limit.__exit__(*exception)
             _BLAS_SETTING.release()
 
 
@@ -94,11 +93,15 @@ def run[Item, Result](
     if len(items) == 1:
         return [task(items[0])]
     results: dict[int, Result] = {}
-    waiting, stop = iter(list(enumerate(items))), threading.Event()
+    waiting, turn, stop = enumerate(items), threading.Lock(), threading.Event()
+
+    def take() -> tuple[int, Item] | None:
+        with turn:  # with no GIL, threads that share an iterator can get the same item
+            return next(waiting, None)
 
     def work() -> None:
         try:
-            for number, item in waiting:
+            for number, item in iter(take, None):
                 if stop.is_set():
                     return
                 results[number] = task(item)
