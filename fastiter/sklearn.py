@@ -6,7 +6,8 @@ import numpy as np
 
 from .averaging.candidates import average
 from .averaging.models import subsets
-from .data.numbers import check_aligned, is_table, pandas_indexes
+from .data.frames import series_name
+from .data.reading import NamedMatrix
 from .kernels.arrays import Floats
 from .results.fit import Fit
 from .shrinkage.iteration import iterate
@@ -59,18 +60,20 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
         -------
         self
         """
+        response = series_name(y)
         if _is_clean(X, 2) and _is_clean(y, 1, 2) and len(X) == len(y) > 1:
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
         else:
-            given = {"X": X, "y": y, "sample_weight": sample_weight}
-            check_aligned([pair for key in given for pair in pandas_indexes(given[key], key)])
             rules = {"accept_sparse": "csr", "multi_output": True, "ensure_min_samples": 2}
-            matrix, y = validate_data(self, _unmasked(X), _unmasked(y), **rules)
-            X = X if hasattr(self, "feature_names_in_") and is_table(X) else matrix
+            X, y = validate_data(self, _unmasked(X), _unmasked(y), **rules)
+            if hasattr(self, "feature_names_in_"):
+                X = NamedMatrix(X, tuple(self.feature_names_in_))
         if np.isscalar(sample_weight):
             sample_weight = np.full(y.shape[0], sample_weight)
-        self.result_ = self._estimate(X, y, sample_weight)
+        elif sample_weight is not None:
+            sample_weight = np.asarray(_unmasked(sample_weight))
+        self.result_ = self._estimate(X, y if response is None else {response: y}, sample_weight)
         self.coef_, self.intercept_ = np.array(self.result_.coef), self.result_.intercept
         if y.ndim == 2:
             self.coef_, self.intercept_ = (

@@ -101,12 +101,6 @@ def test_column_names_reach_the_models_and_the_result(library):
 
 
 @both
-def test_indexes_that_differ_are_an_error(adapter):
-    with pytest.raises(ValueError, match="different indexes"):
-        adapter().fit(pd.DataFrame(X), pd.Series(y)[::-1])
-
-
-@both
 def test_masked_entries_are_an_error(adapter):
     masked = np.ma.masked_greater(X, 2)
     with pytest.raises(ValueError, match="NaN"):
@@ -140,3 +134,16 @@ def test_pipelines_searches_and_scores_in_two_processes(adapter, name, values):
     search = GridSearchCV(pipeline, {key: values}, cv=4, n_jobs=2, error_score="raise").fit(X, y)
     assert_array_equal(search.cv_results_["rank_test_score"], [2, 1])
     assert_allclose(cross_val_score(search.best_estimator_, X, y, cv=4, n_jobs=2), expected)
+
+
+@pytest.mark.parametrize("adapter", [IterationRegressor, ModelAverageRegressor])
+def test_rows_pair_by_position_and_numeric_categories_are_numbers(adapter):
+    rng = np.random.default_rng(3)
+    X = np.c_[rng.normal(size=40), rng.choice([4, 6, 8], 40)]
+    y, w = X @ [1, 0.5] + rng.normal(size=40), rng.uniform(1, 2, 40)
+    frame = pd.DataFrame(X, columns=["wt", "cyl"]).astype({"cyl": int}).astype({"cyl": "category"})
+    target, weights = pd.Series(y, rng.permutation(40), name="mpg"), pd.Series(w, range(5, 45))
+    model = adapter().fit(frame, target, weights)
+    assert_allclose(model.predict(frame), adapter().fit(X, y, w).predict(X))
+    assert model.result_.feature_names == ("wt", "cyl")
+    assert "response: mpg" in str(model.result_.summary())

@@ -1,6 +1,8 @@
 """How the user describes the candidate models."""
 
+import graphlib
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +24,7 @@ class Subsets:
     always: tuple[Term, ...] = ()
     max_terms: int | None = None
     exclude: tuple[tuple[Term, ...], ...] = ()
+    needs: tuple[tuple[Term, Term], ...] = ()  # (needed, needing)
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,13 @@ def read_terms(values: Any, label: str) -> tuple[Term, ...]:
     return tuple(terms)
 
 
-def subsets(always: Any = (), max_terms: int | None = None, exclude: Any = ()) -> Subsets:
+def subsets(
+    always: Any = (), max_terms: int | None = None, exclude: Any = (), needs: Any = None
+) -> Subsets:
     """Take every subset of the terms as a candidate, up to 2²² of them.
 
-    An interaction enters only with its margins. A subset in which a term adds nothing to the rank
-    gets no weight.
+    An interaction enters only with its margins, and a power with the lower powers that the formula
+    has. A subset in which a term adds nothing to the rank gets no weight.
 
     Parameters
     ----------
@@ -65,6 +70,9 @@ def subsets(always: Any = (), max_terms: int | None = None, exclude: Any = ()) -
         The most terms in a candidate beyond `always`.
     exclude : sequence of pairs of terms, default ()
         Pairs that never go together.
+    needs : mapping, optional
+        For a term, the term or terms without which it never enters: ``{"b": "a"}`` allows b only
+        with a. Needs carry along a chain, and must not form a cycle.
 
     Returns
     -------
@@ -76,7 +84,11 @@ def subsets(always: Any = (), max_terms: int | None = None, exclude: Any = ()) -
     if listed is None or any(len(pair) != 2 for pair in pairs):
         raise options.refuse("exclude", exclude, 'a list of pairs, such as [("wt", "disp")]')
     most = None if max_terms is None else options.whole("max_terms", max_terms)
-    return Subsets(read_terms(always, "always"), most, pairs)
+    needs = {} if needs is None else needs
+    if not (isinstance(needs, Mapping) and all(map(_is_term, needs))):
+        raise options.refuse("needs", needs, 'a mapping from a term to terms, such as {"b": "a"}')
+    links = tuple((a, b) for b, needed in needs.items() for a in read_terms(needed, "needs"))
+    return Subsets(read_terms(always, "always"), most, pairs, links)
 
 
 def nested(start: int = 0) -> Nested:
@@ -134,3 +146,26 @@ def margins(schema: Schema) -> list[tuple[int, int]]:
         for i, part in enumerate(factors)
         if part < whole
     ]
+
+
+def requirements(schema: Schema, models: Subsets | None = None) -> list[tuple[int, int]]:
+    """Return every pair of positions (needed term, needing term), direct or through a chain.
+
+    They come from a formula's margins and powers, and from the `needs` of any subsets. All the
+    pairs in which a term needs another come before those in which it is needed.
+    """
+    pairs = [*margins(schema), *(schema.encoding.powers if schema.encoding else ())]
+    if models is not None and models.needs:
+        find = TermIndex(schema)
+        pairs += [(find(needed), find(needing)) for needed, needing in models.needs]
+    needs: dict[int, set[int]] = {}
+    for needed, needing in pairs:
+        needs.setdefault(needing, set()).add(needed)
+    try:
+        order = [term for term in graphlib.TopologicalSorter(needs).static_order() if term in needs]
+    except graphlib.CycleError as error:
+        cycle = " needs ".join(repr(schema.terms[term]) for term in reversed(error.args[1]))
+        raise ValueError(f"needs must not form a cycle, but {cycle}") from None
+    for term in order:
+        needs[term] = needs[term].union(*(needs.get(needed, ()) for needed in needs[term]))
+    return [(needed, term) for term in order for needed in sorted(needs[term])]

@@ -38,7 +38,8 @@ def read_same_rows(forest: Forest, criterion: str, X: Any, y: Any, sample_weight
             f'criterion="{criterion}" needs the rows again: pass X= and y=, and any sample_weight='
         )
     missing = "drop" if data.schema.dropped else "raise"
-    rows = read_rows(X, y, None, data.schema.intercept, sample_weight, missing)
+    beside = data.schema.encoding.beside if data.schema.encoding else None
+    rows = read_rows(X, y, None, data.schema.intercept, sample_weight, missing, beside)
     again = compress_rows(rows, forest.workers)
     if again.columns.shape == data.columns.shape:
         again = again if unused is None else again.restricted(~unused)

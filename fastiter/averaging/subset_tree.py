@@ -8,7 +8,7 @@ from ..data.schema import Schema
 from ..kernels.arrays import Ints
 from ..kernels.candidates import SUBSETS
 from ..kernels.subsets import grow_subsets
-from .models import MAX_CANDIDATES, Subsets, TermIndex, margins
+from .models import MAX_CANDIDATES, Subsets, TermIndex, requirements
 from .tree import Tree
 
 
@@ -45,11 +45,11 @@ def _constraints(
 ) -> tuple[Ints, Ints, Ints]:
     """Return the obstacles that each term starts with, and how taking a term changes later ones.
 
-    Taking a margin removes an obstacle to its interaction, and taking one of a clashing pair adds
+    Taking a term removes an obstacle to each that needs it, and taking one of a clashing pair adds
     one to the other. The changes of the term at position i run from starts[i] to starts[i + 1].
     """
     position = np.argsort(order).tolist()
-    effects = [(position[margin], position[interaction], -1) for margin, interaction in needs]
+    effects = [(position[needed], position[needing], -1) for needed, needing in needs]
     for a, b in clashes:
         earlier, later = sorted((position[a], position[b]))
         effects.append((earlier, later, 1))
@@ -63,9 +63,9 @@ def subset_tree(models: Subsets, schema: Schema, rows: int) -> Tree:
     """Grow the tree, or refuse one that is too large; `rows` only shapes the advice."""
     find = TermIndex(schema)
     widths = np.diff(schema.term_starts)
-    needs = margins(schema)
+    needs = requirements(schema, models)
     always = {find(term) for term in models.always}
-    always |= {margin for margin, interaction in needs if interaction in always}
+    always |= {needed for needed, needing in needs if needing in always}
     clashes = {(find(a), find(b)) for a, b in models.exclude}
     for a, b in clashes:
         if a == b or {a, b} <= always:
@@ -78,9 +78,13 @@ def subset_tree(models: Subsets, schema: Schema, rows: int) -> Tree:
     if not (needs or clashes) and (count := _count_subsets(free, most)) > MAX_CANDIDATES:
         raise _too_many(count, widths.size, rows)
 
-    # Margins come before their interactions, and a factor before a column that it may determine.
+    # A term comes before those that need it, and a factor before a column that it may determine.
     encoding = schema.encoding
-    degrees = np.array([len(factors) for factors in encoding.factors]) if encoding else widths
+    degrees = (
+        np.array([len(factors) for factors in encoding.factors]) if encoding else widths.copy()
+    )
+    for needed, needing in needs:
+        degrees[needing] = max(degrees[needing], degrees[needed] + 1)
     optional = ~np.isin(np.arange(widths.size), list(always))
     order = np.lexsort((-widths, degrees, optional))
     constraints = _constraints(order, needs, clashes)

@@ -58,3 +58,33 @@ def check_new_rows(X: Any, schema: Schema) -> None:
     if found := first_bad_entry(X):
         _, row, column, value = found
         raise ValueError(_complaint("X", value, f"row {row}, {schema.describe_column(column)}"))
+
+
+def incomplete_rows(X: Any, schema: Schema) -> Any:
+    """Return a mask of the new rows that have NaN, if there are any and the fit allows them."""
+    if not schema.drops_missing:
+        return None
+    if isinstance(X, np.ndarray):
+        incomplete = np.isnan(X[0]).any(axis=1)
+    else:
+        incomplete = np.zeros(X.shape[0], bool)
+        incomplete[rows_of_entries(X, np.flatnonzero(np.isnan(X.data)))] = True
+    if not incomplete.any():
+        return None
+    if found := first_bad_entry(without_rows(X, incomplete)):  # infinity is still an error
+        row = np.flatnonzero(~incomplete)[found[1]]
+        where = f"row {row}, {schema.describe_column(found[2])}"
+        raise ValueError(_complaint("X", found[3], where))
+    return incomplete
+
+
+def without_rows(X: Any, mask: Any) -> Any:
+    """Return new rows less those that a mask marks."""
+    return X[:, ~mask] if isinstance(X, np.ndarray) else X[~mask]
+
+
+def with_nan_rows(values: Any, mask: Any) -> Any:
+    """Put NaN, along the last axis, where `without_rows` took rows out."""
+    whole = np.full((*values.shape[:-1], mask.size), np.nan)
+    whole[..., ~mask] = values
+    return whole

@@ -1,37 +1,45 @@
 """The one way in for rows: from arrays, frames, sparse matrices and formulas."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..kernels.arrays import Floats
 from ..support import options
+from ..support.extras import require
 from .bad_values import rows_of_entries
-from .formulas import encode
-from .numbers import (
-    FLOAT,
-    as_csr,
-    as_floats,
-    as_numbers,
+from .frames import (
     check_aligned,
     is_sparse,
     is_table,
+    named_column,
     pandas_indexes,
     series_name,
     table_labels,
-    table_to_matrix,
 )
+from .numbers import FLOAT, as_csr, as_floats, as_numbers, table_to_matrix
 from .rows import UNWEIGHTED, Rows
 from .schema import Layout, Schema, plain_schema
+lazy from .formulas.training import encode
 
 # Past this, the total weight could overflow.
 _HEAVIEST = 1e290
 
 
+class NamedMatrix(NamedTuple):
+    """Numbers that were a frame, with its columns' names but without its index."""
+
+    values: Any
+    names: tuple[str, ...]
+
+
 def read_matrix(X: Any) -> tuple[Any, tuple[str, ...] | None]:
     """Return X as a real array of two or three axes or a CSR matrix, and its columns' names."""
     names = None
+    if type(X) is NamedMatrix:
+        return read_matrix(X.values)[0], X.names
     if is_sparse(X):
         X = as_csr(X)
     elif is_table(X):
@@ -111,37 +119,75 @@ def _drop_missing(rows: Rows) -> Rows:
 
 
 def _read_formula(
-    formula: str, frame: Any, intercept: bool, sample_weight: Any, drop: bool
+    formula: str,
+    frame: Any,
+    intercept: bool,
+    sample_weight: Any,
+    drop: bool,
+    beside: Mapping[str, Collection[str]],
 ) -> Rows:
     if not is_table(frame):
         raise TypeError(
             f"a formula needs a frame or a mapping of columns, not {type(frame).__name__}"
         )
+    require("pandas", "a formula")
+    require("formulaic", "a formula")
+    name = sample_weight if isinstance(sample_weight, str) else None
+    if name is not None:
+        sample_weight = named_column(frame, name, "sample_weight")
+    count = _count_rows(frame)
     check_aligned(pandas_indexes(frame, "data") + pandas_indexes(sample_weight, "sample_weight"))
-    count = max((len(frame[label]) for label in table_labels(frame)[:1]), default=0)
     roots = _read_weights(sample_weight, (count,), drop)
-    weighted = roots[0] > 0 if roots.size else None
-    X, y, encoding, used = encode(formula, frame, intercept, drop, weighted)
+    wanted = roots[0] > 0 if roots.size else np.ones(count, bool)
+    X, y, encoding, used = encode(formula, frame, intercept, drop, wanted, name, beside)
     Y, layout = _read_response(y, X.shape)
     dropped = count - len(X) - int(np.count_nonzero(roots == 0))
-    schema = Schema(X.shape[1], encoding.intercept, layout, encoding.names, encoding, dropped)
+    responses = tuple(response.name for response in encoding.responses)
+    schema = Schema(
+        X.shape[1], encoding.intercept, layout, encoding.names, encoding, dropped, responses, drop
+    )
     return Rows(X[None], Y, roots[:, used] if roots.size else roots, schema, np.flatnonzero(used))
+
+
+def _count_rows(table: Any) -> int:
+    labels = table_labels(table)
+    return len(table[labels[0]] if labels and isinstance(table, Mapping) else table)
+
+
+def _response_names(y: Any) -> tuple[str, ...]:
+    if is_table(y):
+        return tuple(map(str, table_labels(y)))
+    name = series_name(y)
+    return ("y" if name is None else str(name),)
 
 
 def _read_arrays(X: Any, y: Any, intercept: bool, sample_weight: Any, drop: bool) -> Rows:
     indexes = pandas_indexes(X, "X") + pandas_indexes(y, "y")
+    if isinstance(name := sample_weight, str):  # that column is then no predictor
+        sample_weight = named_column(X, name, "sample_weight")
+        others = [str(label) for label in table_labels(X) if str(label) != name]
+        X = NamedMatrix(*table_to_matrix(X, "X", others))
     check_aligned(indexes + pandas_indexes(sample_weight, "sample_weight"))
     X, names = read_matrix(X)
     Y, layout = _read_response(y, X.shape)
     roots = _read_weights(sample_weight, X.shape[:-1], drop)
-    schema = plain_schema(X.shape[-1], intercept, layout, names)
+    schema = plain_schema(X.shape[-1], intercept, layout, names, _response_names(y), drop)
     return Rows(X[None] if isinstance(X, np.ndarray) and X.ndim == 2 else X, Y, roots, schema)
 
 
 def read_rows(
-    X: Any, y: Any, data: Any, intercept: object, sample_weight: Any, missing: object
+    X: Any,
+    y: Any,
+    data: Any,
+    intercept: object,
+    sample_weight: Any,
+    missing: object,
+    beside: Mapping[str, Collection[str]] | None = None,
 ) -> Rows:
-    """Check the data arguments of a fit. Values that are not finite are found while compressing."""
+    """Check the data arguments of a fit. Values that are not finite are found while compressing.
+
+    `beside` codes some of a formula's terms as if only certain others were there.
+    """
     if (
         type(X) is type(y) is np.ndarray
         and X.dtype is y.dtype is FLOAT
@@ -161,7 +207,9 @@ def read_rows(
     if isinstance(X, str):
         if y is not None and data is not None:
             raise TypeError("a formula takes its frame either as the second argument or as data=")
-        rows = _read_formula(X, data if y is None else y, intercept, sample_weight, drop)
+        rows = _read_formula(
+            X, data if y is None else y, intercept, sample_weight, drop, beside or {}
+        )
     elif data is not None:
         raise TypeError("data= goes with a formula; with X and y, leave it out")
     else:

@@ -3,14 +3,16 @@
 import functools
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.arrays import Ints
 from ..support.tables import free_name, read_only
-from .formulas import Encoding
+
+if TYPE_CHECKING:  # a dataclass would resolve a lazy import, and so load pandas
+    from .formulas.encoding import Encoding
 
 # One fit; many responses on one design; or many separate problems.
 Layout = Literal["single", "shared", "separate"]
@@ -26,6 +28,8 @@ class Schema:
     given_names: tuple[str, ...] | None = None
     encoding: Encoding | None = None
     dropped: int = 0
+    responses: tuple[str, ...] = ("y",)
+    drops_missing: bool = False
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -71,7 +75,12 @@ class Schema:
 
 @functools.lru_cache(maxsize=64)
 def plain_schema(
-    p: int, intercept: bool, layout: Layout, names: tuple[str, ...] | None = None
+    p: int,
+    intercept: bool,
+    layout: Layout,
+    names: tuple[str, ...] | None = None,
+    responses: tuple[str, ...] = ("y",),
+    drops_missing: bool = False,
 ) -> Schema:
     """Return the schema of an array or a frame, which many fits can share."""
-    return Schema(p, intercept, layout, names)
+    return Schema(p, intercept, layout, names, responses=responses, drops_missing=drops_missing)

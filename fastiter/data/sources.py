@@ -1,5 +1,6 @@
 """What a fit works from: rows, which it compresses, or a compression made earlier."""
 
+from dataclasses import replace
 from typing import Any
 
 from ..support import options
@@ -18,13 +19,15 @@ def read(
     """Check the data arguments of a fit that also accepts a compression, or checked rows."""
     if not isinstance(X, Compressed):
         return X if type(X) is Rows else read_rows(X, y, data, intercept, sample_weight, missing)
-    options.choice("missing", missing, ("raise", "drop"))
+    drop = options.choice("missing", missing, ("raise", "drop")) == "drop"
     if y is not None or data is not None or sample_weight is not None:
         raise TypeError("a Compressed already holds y and the weights; pass it alone")
     if not options.flag("intercept", intercept) and X.schema.intercept:
         raise ValueError(
             "these data were compressed with an intercept; pass intercept=False to compress"
         )
+    if drop and X.schema.layout == "single":
+        return replace(X, schema=replace(X.schema, drops_missing=True))
     return X
 
 

@@ -25,6 +25,8 @@ class Interval(Tabular):
         The method's name.
     names : tuple of str or None
         What the last axis runs over, if it is the parameters.
+    index : pandas.Index or None
+        The labels of the rows, if it is for the rows of a pandas frame.
     """
 
     lower: Any
@@ -33,9 +35,25 @@ class Interval(Tabular):
     level: float
     method: str
     names: tuple[str, ...] | None = None
+    index: Any = None
+    _row_axis: int = 0
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.lower, self.upper))
+
+    def to_frame(self) -> Any:
+        """Return the estimates and limits, under the index of their rows if those had one.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        frame = super().to_frame()
+        if self.index is None:
+            return frame
+        if np.ndim(self.lower) == 1:
+            return frame.set_axis(self.index)
+        return frame.set_axis(self.index.take(frame[f"axis {self._row_axis}"]))
 
     def _table(self) -> Table:
         shape = np.shape(self.lower)
@@ -47,7 +65,10 @@ class Interval(Tabular):
             columns["parameter"] = [self.names[j] for j in positions[-1]]
             index = "parameter" if len(shape) == 1 else None
         elif len(shape) == 1:
-            columns, index = {"row": positions[0]}, "row"
+            columns, index = (
+                {"row": positions[0] if self.index is None else self.index.to_numpy()},
+                "row",
+            )
         columns |= {name: np.ravel(getattr(self, name)) for name in ("estimate", "lower", "upper")}
         title = f"{100 * self.level:.10g}% interval, method: {self.method}"
         return Table(columns, title, index=index)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..data.bad_values import check_new_rows
+from ..data.bad_values import check_new_rows, incomplete_rows, with_nan_rows, without_rows
 from ..data.new_rows import read_new_rows
 from ..data.schema import Schema
 from ..kernels.arrays import Bools, Floats
@@ -96,16 +96,20 @@ class Fit:
         Parameters
         ----------
         X : array_like of shape (rows, p), frame, mapping or sparse matrix
-            Named columns are matched by name. A formula fit encodes a frame, but takes a bare
-            array as the encoded columns, in the order of `feature_names`. Separate problems also
-            take (R, rows, p).
+            Named columns are matched by name, and a formula with transforms or categories needs
+            them. A bare array is in the order of `feature_names`. A fit of one variable also takes
+            a series of that name, and separate problems take (R, rows, p).
 
         Returns
         -------
         ndarray
-            Laid out as y was: (rows,), (rows, R) or (R, rows).
+            Laid out as y was: (rows,), (rows, R) or (R, rows). If the fit had
+            ``missing="drop"``, a row with a missing value gets NaN.
         """
         rows = read_new_rows(X, self._schema, len(self._params))
+        if (incomplete := incomplete_rows(rows, self._schema)) is not None:
+            values = self._predict(without_rows(rows, incomplete))
+            return self._schema.like_y(with_nan_rows(values, incomplete))
         return self._schema.like_y(self._predict(rows))
 
     def summary(self) -> Table:
@@ -180,7 +184,9 @@ class Fit:
 
     def _summary(self, level: Any) -> Table:
         columns: dict[str, Any] = {"parameter": self.param_names}
-        facts = {"rows": self._most_rows} | self._settings()
+        names = self._schema.responses
+        response = names[0] if len(names) == 1 else options.listing(names, most=4)
+        facts = {"response": response, "rows": self._most_rows} | self._settings()
         notes: list[str] = []
         details: tuple[Table, ...] = ()
         if self._schema.layout == "single":

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.new_rows import read_new_rows
+from ..data.bad_values import incomplete_rows, with_nan_rows, without_rows
+from ..data.new_rows import read_new_rows, row_labels
 from ..inference.contrasts import (
     Contrasts,
     estimable_parameters,
@@ -180,13 +181,27 @@ class InferentialFit(CompressedFit):
 
     def _row_interval(self, X: Any, level: float, method: str, limits: Limits) -> Interval:
         level = options.confidence_level(level)
-        like_y = self._schema.like_y
-        rows = read_new_rows(X, self._schema, len(self._params))
+        schema = self._schema
+        rows = read_new_rows(X, schema, len(self._params))
+        if (incomplete := incomplete_rows(rows, schema)) is None:
+            values = self._row_limits(rows, level, limits)
+        else:
+            known = self._row_limits(without_rows(rows, incomplete), level, limits)
+            values = tuple(with_nan_rows(part, incomplete) for part in known)
+        lower, upper, estimate = map(schema.like_y, values)
+        index = row_labels(X, schema)
+        if index is not None and len(index) != values[0].shape[1]:  # a series that was one row
+            index = None
+        row_axis = int(schema.layout == "separate")
+        return Interval(lower, upper, estimate, level, method, None, index, row_axis)
+
+    def _row_limits(self, rows: Any, level: float, limits: Limits) -> tuple[Floats, ...]:
+        """Return the lower and upper limits and the estimates at new rows, each (R, rows)."""
         estimate = self._predict(rows)
         slopes = rows if isinstance(rows, np.ndarray) else rows.toarray()[None]
         leads = np.full((1, slopes.shape[1]), float(self._schema.intercept))
         lower, upper = self._only_succeeded(limits(Contrasts(slopes, leads), level))
-        return Interval(like_y(lower), like_y(upper), like_y(estimate), level, method)
+        return lower, upper, estimate
 
     def _contrast_interval(self, c: Any, level: float, method: str, limits: Limits) -> Interval:
         level = options.confidence_level(level)

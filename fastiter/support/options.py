@@ -25,10 +25,24 @@ def refuse(name: str, value: object, allowed: str) -> ValueError:
 
 
 def choice(name: str, value: object, allowed: Collection[str], otherwise: str = "") -> str:
-    """Return one of a few names; `otherwise` describes what else the caller accepts."""
+    """Return one of a few names, given in any letter case, as `allowed` spells it.
+
+    `otherwise` describes what else the caller accepts.
+    """
+    if isinstance(value, str):
+        if value in allowed:
+            return value
+        alike = [known for known in allowed if known.casefold() == value.casefold()]
+        if len(alike) == 1:
+            return alike[0]
+    raise refuse(name, value, f"{otherwise}one of {', '.join(map(repr, allowed))}")
+
+
+def key(name: str, value: object, allowed: Collection[str]) -> str:
+    """Return the name of a parameter or an argument, whose letter case matters."""
     if isinstance(value, str) and value in allowed:
         return value
-    raise refuse(name, value, f"{otherwise}one of {', '.join(map(repr, allowed))}")
+    raise refuse(name, value, f"one of {', '.join(map(repr, allowed))}")
 
 
 def flag(name: str, value: object) -> bool:
@@ -108,12 +122,16 @@ def quiet() -> Iterator[None]:
         _QUIET.reset(token)
 
 
-def warn(message: str) -> None:
-    """Warn at the line of the user's code that called the library."""
-    if _QUIET.get():
-        return
-    frame: FrameType | None = sys._getframe()
+def caller() -> tuple[FrameType | None, int]:
+    """Return the frame of the user's code that called the library, and its stack level."""
+    frame: FrameType | None = sys._getframe(1)
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    return frame, level
+
+
+def warn(message: str) -> None:
+    """Warn at the line of the user's code that called the library."""
+    if not _QUIET.get():
+        warnings.warn(message, UserWarning, stacklevel=caller()[1])

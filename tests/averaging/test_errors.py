@@ -96,7 +96,7 @@ def spoilt(array, position, value):
         ("average", {"X": X.astype(str)}, "X.*text"),
         ("average", {"X": X[:0], "y": y[:0]}, "no rows"),
         ("average", {"sample_weight": spoilt(y**2, 5, -1)}, "sample_weight.*row 5"),
-        ("average", {"criterion": "AIC"}, "criterion.*'aicc'.*'AIC'"),
+        ("average", {"criterion": "AICk"}, "criterion.*'aicc'.*'AICk'"),
         ("average", {"l2_ratio": 1.5}, "l2_ratio.*0 to 1"),
         ("average", {"models": [["wt"]]}, "'wt'.*'x0', 'x1', 'x2'"),
         ("average", {"models": [[3]]}, "position 3.*0 to 2"),

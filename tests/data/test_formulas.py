@@ -95,10 +95,8 @@ def test_each_candidate_is_the_fit_of_its_own_formula(cars, terms, models, count
     assert_allclose(c.rss, [smf.ols(formula, cars).fit().ssr for formula in own])
 
 
-def test_without_an_intercept_the_fully_coded_factor_must_stay_in(cars):
+def test_a_factor_in_every_candidate_stands_in_for_the_intercept(cars):
     formula = "mpg ~ 0 + make + C(cyl)"
-    with pytest.raises(ValueError, match="intercept"):
-        fi.average(formula, cars)
     fit = fi.average(formula, cars, models=fi.subsets(always="make"))
     expected = fi.average("mpg ~ make + C(cyl)", cars, models=fi.subsets(always="make"))
     assert_allclose(fit.predict(cars), expected.predict(cars))

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -149,14 +150,20 @@ def test_nulls_are_named_or_dropped(method, name, backend):
         method(np.delete(X, 4, 0), np.delete(y, 4)),
         f"row 4.*'{name}'|'{name}'.*row 4",
     )
-    for data in (frame[list(COLUMNS)], frame["y"]), ("y ~ wt + hp + am", frame):
+    for data, strict in (
+        ((frame[list(COLUMNS)], frame["y"]), method(COLUMNS, y)),
+        (("y ~ wt + hp + am", frame), method("y ~ wt + hp + am", COLUMNS | {"y": y})),
+    ):
         with pytest.raises(ValueError, match=message):
             method(*data)
         fit = method(*data, missing="drop")
         assert_allclose(fit.params, expected.params, atol=1e-10)
         assert "missing values: 1" in str(fit.summary())
+        assert_allclose(
+            fit.predict(frame), np.insert(expected.predict(np.delete(X, 4, 0)), 4, np.nan)
+        )
         with pytest.raises(ValueError, match=message):
-            fit.predict(frame)
+            strict.predict(frame)
 
 
 def test_repeated_names_and_lazy_frames_are_errors():
@@ -221,10 +228,107 @@ def test_a_series_that_repeats_a_needed_label_is_an_error():
         assert_allclose(fit.predict(spare), fit.predict([1, 2, 3]))
 
 
-def test_a_formula_fit_takes_a_bare_array_as_its_encoded_columns():
-    frame = pd.DataFrame(COLUMNS | {"y": y})
-    fit = fi.ols("y ~ wt + np.log(hp)", frame)
-    assert_allclose(fit.predict(np.c_[X[:, 0], np.log(X[:, 1])]), fit.predict(frame))
+@pytest.mark.parametrize("terms", ["wt + np.log(hp)", "wt + C(am)", "wt + wt:hp"])
+def test_a_bare_array_cannot_skip_a_formulas_transforms(terms):
+    fit = fi.ols(f"y ~ {terms}", COLUMNS | {"y": y})
+    for use in fit.predict, fit.mean_interval:
+        for bare in X[:, :2], X[:, :2].tolist():
+            with pytest.raises(TypeError, match=r"named columns.*'wt'"):
+                use(bare)
+
+
+@pytest.mark.parametrize(("terms", "width"), [("wt + hp", 2), ("wt * hp", 3)])
+def test_a_formula_of_plain_columns_takes_a_bare_array(terms, width):
+    fit = fi.ols(f"y ~ {terms}", COLUMNS | {"y": y})
+    bare = np.c_[X[:, :2], X[:, 0] * X[:, 1]][:, :width]
+    assert_allclose(fit.predict(bare), fit.predict(COLUMNS))
+
+
+@both_libraries
+@pytest.mark.parametrize("terms", ["np.log(hp)", "poly(hp, 2)", "hp + I(hp**2)"])
+def test_a_fit_of_one_variable_takes_its_series(library, terms):
+    frame = library.DataFrame(COLUMNS | {"y": y})
+    fit = fi.ols(f"y ~ {terms}", frame)
+    assert_array_equal(fit.predict(frame["hp"]), fit.predict(frame))
+    assert_allclose(fit.predict(pd.DataFrame(COLUMNS).iloc[3]), fit.predict(frame)[3:4])
+    with pytest.raises(ValueError, match="'hp'"):
+        fit.predict(frame["wt"])
+
+
+@pytest.mark.parametrize(
+    "lazy", [pl.LazyFrame, lambda c: dask.dataframe.from_pandas(pd.DataFrame(c))]
+)
+def test_a_lazy_frame_is_refused_wherever_it_is_given(lazy):
+    frame = lazy(COLUMNS | {"y": y})
+    for use in (
+        lambda: fi.ols(frame, y),
+        lambda: fi.ols(X, frame),
+        lambda: fi.ols("y ~ wt", frame),
+        lambda: fi.ols(COLUMNS, y).predict(frame),
+        lambda: fi.ols("y ~ wt", COLUMNS | {"y": y}).mean_interval(frame),
+    ):
+        with pytest.raises(TypeError, match=r"collect\(\) or compute\(\)"):
+            use()
+
+
+@every_fit
+@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_column_of_weights_is_named_and_is_no_predictor(method, make):
+    w = 1.0 + np.arange(30) % 3
+    expected = method(X, y, sample_weight=w).params
+    assert_allclose(method(make({"w": w} | COLUMNS), y, sample_weight="w").params, expected)
+    whole = make(COLUMNS | {"w": w, "y": y})
+    assert_allclose(method("y ~ .", whole, sample_weight="w").params, expected)
+    with pytest.raises(ValueError, match="sample_weight names 'v'"):
+        method("y ~ .", whole, sample_weight="v")
+    with pytest.raises(TypeError, match="no named columns"):
+        method(X, y, sample_weight="w")
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index(LABELS, name="car"),
+        pd.MultiIndex.from_product([range(10), list("abc")]),
+        pd.date_range("2020", periods=30),
+    ],
+)
+def test_intervals_keep_the_index_of_their_rows(index):
+    frame = pd.DataFrame(COLUMNS | {"y": y}, index)
+    rows = frame[frame.wt > 0]
+    for fit in fi.ols("y ~ wt", frame), fi.average(frame[["wt"]], y):
+        for interval in fit.mean_interval(rows), fit.prediction_interval(rows.wt):
+            pd.testing.assert_index_equal(interval.to_frame().index, rows.index)
+            assert_array_equal(interval.to_frame().lower, interval.lower)
+            assert repr(interval)
+    both = fi.ols(frame[["wt"]], np.c_[y, -y]).mean_interval(rows).to_frame()
+    assert list(both.index) == list(rows.index.repeat(2))
+
+
+@pytest.mark.parametrize("method", [fi.ols, fi.iterate, fi.average])
+def test_an_incomplete_new_row_has_no_interval_where_such_rows_are_dropped(method):
+    fit, new = method(X, y, missing="drop"), X[:3].copy()
+    new[1, 0] = np.nan
+    limits = np.array([*fit.mean_interval(new)])
+    assert np.isnan(limits[:, 1]).all()
+    assert_allclose(limits[:, [0, 2]], [*fit.mean_interval(X[[0, 2]])])
+    assert np.isnan([*fit.prediction_interval(new[1:2])]).all()
+    new[2, 1] = np.inf
+    with pytest.raises(ValueError, match=r"infinite.*row 2"):
+        fit.predict(new)
+
+
+@every_fit
+def test_every_summary_names_its_response(method):
+    frame = pd.DataFrame(COLUMNS | {"cost": y + 9})
+    for fit, name in (
+        (method(X, y), "y"),
+        (method(X, frame.cost), "cost"),
+        (method(X, pl.Series("cost", y)), "cost"),
+        (method(X, frame[["cost"]].assign(more=y**2)), "'cost', 'more'"),
+        (method(fi.compress("np.log(cost) ~ wt", frame)), "np.log(cost)"),
+    ):
+        assert f"response: {name} " in str(fit.summary())
 
 
 def test_a_table_prints_masked_and_large_numbers():

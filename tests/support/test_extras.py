@@ -1,6 +1,7 @@
 """A missing optional package gives a one-line error that names it."""
 
 import importlib
+import subprocess
 import sys
 
 import pytest
@@ -25,3 +26,14 @@ def test_the_error_names_the_package_to_install(monkeypatch, module, package, us
     monkeypatch.delitem(sys.modules, "fastiter.sklearn", raising=False)
     with pytest.raises(ImportError, match=rf"\A.*pip install {package}\Z"):
         use()
+
+
+def test_plain_arrays_load_no_library_of_frames():
+    code = """
+import sys
+import fastiter as fi
+assert "scipy.sparse" not in sys.modules
+fi.ols([[1], [2], [4]], [1, 3, 2], sample_weight=[1, 2, 1]).mean_interval([[3]])
+assert not {"formulaic", "narwhals", "pandas"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,151 @@
+"""Reading a formula and its frame for a fit."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...kernels.arrays import Bools, Floats
+from ...support.tables import free_name
+from ..frames import table_labels
+from ..numbers import as_floats
+from . import coding, text
+from .columns import is_text, read_columns
+from .companions import examine
+from .encoding import Encoding, evaluate
+from .evaluation import Evaluation, Expression, is_shift, unwrapped
+from .parsing import parse
+from .powers import lower_powers
+from .scope import Scope
+from .steps import Step, cut
+
+_NO_SHIFT = re.compile(r"[(=\s]0\)$")
+
+
+def _of_the_same_row(step: Step, expression: Expression) -> Iterator[str]:
+    """Yield the columns that a step reads in its own row, and not only in another."""
+    if is_shift(step):
+        is_moved = step.action in ("lag", "shift") and not _NO_SHIFT.search(step.text)
+    else:  # a function of the caller's that acts as a shift
+        is_moved = step in expression.ordered and step.source.startswith("_call(_object0,")
+    if not step.source:
+        yield step.text
+    elif not is_moved:
+        for part in step.parts:
+            yield from _of_the_same_row(part, expression)
+
+
+def _refuse_the_response(responses: Sequence[Expression], others: Sequence[Expression]) -> None:
+    """Refuse terms that hold a whole response. I(after - before) ~ before holds only part."""
+    given = {name for other in others for name in _of_the_same_row(other.last, other)}
+    steps = {other.last.text for other in others}
+    for response in responses:
+        own = set(_of_the_same_row(response.last, response))
+        if (own and own <= given) or response.last.text in steps:
+            raise ValueError(
+                f"the response {response.name!r} is also among the predictors; "
+                "leave it out, or use its lag"
+            )
+
+
+def _check_text(columns: dict[str, Any], expressions: Sequence[Expression]) -> None:
+    """Refuse numbers held as text, and turn text that nothing computes with into categories."""
+    texts = [name for name, values in columns.items() if is_text(values)]
+    if not texts:
+        return
+    computed = {name for e in expressions if e.last.source for name in e.last.columns}
+    undeclared = {name for e in expressions for name in text.taken_as_they_are(e.last)}
+    for name in texts:
+        if name not in computed:  # every later pass is quicker on the codes
+            columns[name] = columns[name].astype("category")
+        if name in undeclared:
+            text.refuse_numbers(columns[name], name)
+
+
+def _response_matrix(values: Mapping[Expression, Any], formula: str) -> Floats:
+    if any(map(coding.is_categorical, values.values())):
+        raise TypeError(f"the response in {formula!r} holds categories, not numbers")
+    parts = [as_floats(unwrapped(value), f"the response {e.name}") for e, value in values.items()]
+    return np.column_stack(parts)
+
+
+def _distinct(names: Sequence[str]) -> tuple[str, ...]:
+    """Mark repeated names, which two terms that are each coded in full can give."""
+    found: dict[str, None] = {}
+    for name in names:
+        found[free_name(name, found)] = None
+    return tuple(found)
+
+
+def encode(
+    formula: str,
+    table: Any,
+    intercept: bool,
+    drop: bool,
+    wanted: Bools,
+    weights: str | None,
+    beside: Mapping[str, Collection[str]],
+) -> tuple[Floats, Floats, Encoding, Bools]:
+    """Return X, y, the encoding and a mask of the rows used, out of those `wanted`.
+
+    `weights` names the column of weights, if it is one. A term in `beside` is coded as if the
+    formula had only that term and those listed for it.
+    """
+    available = tuple(map(str, table_labels(table)))
+    sides = parse(formula, intercept, available, weights)
+    scope = Scope(set(available), wanted.size)
+    factors = [f for term in sides.terms for f in term.factors if f.eval_method.value != "literal"]
+    responses = [Expression(f.expr, cut(f, scope)) for f in sides.responses]
+    others = {f.expr: Expression(f.expr, cut(f, scope)) for f in dict.fromkeys(factors)}
+    expressions = [*responses, *others.values()]
+    names = dict.fromkeys(name for e in expressions for name in e.last.columns)
+    columns = read_columns(table, names, scope.borrowed)
+    if (count := len(columns[responses[0].last.columns[0]])) != wanted.size:
+        raise ValueError(f"the data's columns differ in length: {wanted.size:,} and {count:,}")
+    _check_text(columns, expressions)
+
+    evaluations = [Evaluation(expression, columns, learning=True) for expression in expressions]
+    for evaluation in evaluations:
+        examine(evaluation, wanted)
+    _refuse_the_response(responses, list(others.values()))
+    values, used = evaluate(
+        evaluations, wanted, drop, '; pass missing="drop" to leave such rows out'
+    )
+    if not used.any():
+        raise ValueError(f"the data have no rows{' without missing values' if drop else ''}")
+    y = _response_matrix({response: values[response] for response in responses}, formula)
+
+    by_name = {name: values[expression] for name, expression in others.items()}
+    recoded = {
+        term: [other for other in sides.terms if str(other) in beside[str(term)]]
+        for term in sides.terms
+        if beside and str(term) in beside
+    }
+    matrix, spec = coding.learn(sides.terms, by_name, len(y), recoded)
+    intercept = any(term.degree == 0 for term in sides.terms)
+    widths = {
+        term: len(coded.columns)
+        for term, coded in zip(sides.terms, spec.structure, strict=True)
+        if term.degree and coded.columns
+    }
+    if not widths:
+        raise ValueError(f"the formula {formula!r} has no predictors")
+    term_factors = tuple(frozenset(factor.expr for factor in term.factors) for term in widths)
+    terms = tuple(map(str, widths))
+    reliances = coding.reliances(term_factors, by_name, intercept)
+    encoding = Encoding(
+        spec=spec,
+        responses=tuple(responses),
+        expressions=tuple(others.values()),
+        dtypes={name: columns[name].dtype for e in others.values() for name in e.last.columns},
+        intercept=intercept,
+        names=_distinct(spec.column_names[intercept:]),
+        terms=terms,
+        factors=term_factors,
+        starts=(0, *np.cumsum(list(widths.values())).tolist()),
+        powers=lower_powers(term_factors, others, scope),
+        reliances=tuple((i, j) for i, j in reliances if terms[j] not in beside),
+        beside=beside,
+    )
+    return matrix[:, int(intercept) :], y, encoding, used
