@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from .averaging.candidates import average
+from .averaging.models import Subsets
+from .averaging.planting import read_for_candidates
 from .data.rows import Rows
 from .data.sources import compressed, need_rows, read
 from .inference.sandwich import is_robust
@@ -79,29 +81,37 @@ def compare(
         notes.append("The average is left out: the folds have too few rows for its full model")
     else:
         methods["average"] = average
+    coded = dict.fromkeys(methods, (rows, whole))
+    if "average" in methods and schema.encoding and schema.encoding.reliances:
+        wide = read_for_candidates(Subsets(), X, y, data, intercept, sample_weight, missing)
+        assert isinstance(wide, Rows)
+        coded["average"] = wide, compressed(wide, workers)[0]
 
     errors = np.zeros((len(methods), labels.shape[1]))
     fits, seconds = [], []
     with options.quiet():  # lack of rank is what the other methods are for
         for fold in range(folds):
-            train = rows.only(labels != fold)
             held = np.flatnonzero(labels[0] == fold)
-            test = rows.take(held)
-            for own, method in zip(errors, methods.values(), strict=True):
+            for own, (name, method) in zip(errors, methods.items(), strict=True):
+                train, test = coded[name][0].only(labels != fold), coded[name][0].take(held)
                 own[held] = test.Y[0, :, 0] - method(train, workers=workers)._predict(test.X)[0]
-        for method in methods.values():
+        for name, method in methods.items():
             start = time.perf_counter()
-            fits.append(method(rows, workers=workers))
+            fits.append(method(coded[name][0], workers=workers))
             seconds.append(time.perf_counter() - start)
     squares = (errors * (rows.roots if rows.roots.size else 1.0))[:, labels[0] >= 0] ** 2
-    deviations = whole.columns[0, NORM, :-1] / math.sqrt(whole.facts[0, WEIGHT])
+    root = math.sqrt(whole.facts[0, WEIGHT])
+    slopes = [
+        fit.coef * c.columns[0, NORM, :-1] / root
+        for fit, (_, c) in zip(fits, coded.values(), strict=True)
+    ]
     unit = squares.max() or 1.0
     columns = {
         "method": list(methods),
         "cv_mse": squares.mean(axis=1),
         "cv_se": (squares / unit).std(axis=1, ddof=1) * unit / math.sqrt(count),
         "edf": [fit.edf for fit in fits],
-        "length": [float(np.linalg.norm(fit.coef * deviations)) for fit in fits],
+        "length": [float(np.linalg.norm(each)) for each in slopes],
         "seconds": seconds,
     }
     return Table(columns, "Comparison of estimators", notes, "method")

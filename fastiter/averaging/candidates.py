@@ -4,7 +4,7 @@ from typing import Any
 
 from ..data.compressed import Compressed
 from ..data.rows import Rows
-from ..data.sources import compressed, read
+from ..data.sources import compressed
 from ..inference.contrasts import Basis
 from ..inference.sandwich import is_robust, with_hc3
 from ..kernels.layout import COUNT
@@ -17,7 +17,7 @@ from .fit import AverageFit
 from .forest import Forest
 from .models import Subsets
 from .parameters import Averages
-from .planting import build_tree
+from .planting import build_tree, read_for_candidates
 
 _ALL_SUBSETS = Subsets()
 
@@ -67,7 +67,7 @@ def candidates(
     -------
     Candidates
     """
-    source = read(X, y, data, intercept, sample_weight, missing)
+    source = read_for_candidates(models, X, y, data, intercept, sample_weight, missing)
     return _plant(source, models, sigma2, cov_type, workers)[0]
 
 
@@ -108,7 +108,7 @@ def average(
     AverageFit
     """
     criterion, ratio = check_criterion(criterion, l2_ratio)
-    source = read(X, y, data, intercept, sample_weight, missing)
+    source = read_for_candidates(models, X, y, data, intercept, sample_weight, missing)
     found, rows = _plant(source, models, sigma2, cov_type, workers)
     averages = Averages.empty(found._forest)
     weighing = weigh(found._forest, rows, criterion, ratio, found._given_sigma2, None, averages)

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.compressed import Compressed
-from ..data.numbers import as_finite, library, series_to_mapping
+from ..data.frames import form, series_to_mapping
+from ..data.numbers import as_finite
 from ..kernels.arrays import Bools, Floats
 from ..kernels.contrasts import express_contrasts
 from ..kernels.full_model import estimate_contrasts
@@ -43,11 +44,11 @@ class Contrasts(NamedTuple):
 def read_contrasts(c: Any, data: Compressed) -> tuple[Contrasts, bool]:
     """Return the user's contrasts, and whether there was just one."""
     schema = data.schema
-    if library(c) == "pandas" and c.ndim == 1 and c.index.dtype.kind not in "iu":
+    if form(c) == "indexed series" and c.index.dtype.kind not in "iu":
         c = series_to_mapping(c, "the contrast", schema.param_names)
     if isinstance(c, Mapping):
         for name in c:
-            options.choice("each key of the contrast", name, schema.param_names)
+            options.key("each key of the contrast", name, schema.param_names)
         c = [c.get(name, 0.0) for name in schema.param_names]
     matrix = as_finite(c, "the contrast")
     size = schema.p + schema.intercept

@@ -47,7 +47,7 @@ class EstimatorChoice(Choice):
 def _check_settings(fit: str, settings: Mapping[str, Any], *more: str) -> None:
     names = [*inspect.signature(FITS[fit]).parameters, *more]
     for key in settings:
-        options.choice("each option", key, [n for n in names if n not in _SET_BY_THE_STUDY])
+        options.key("each option", key, [n for n in names if n not in _SET_BY_THE_STUDY])
     check_criterion(settings.get("criterion", "mmae"), settings.get("l2_ratio", 0))
 
 
@@ -95,7 +95,7 @@ def intervals(
     dict
         From labels, such as "aic mata" and "guided", to choices.
     """
-    methods = _listed(methods)
+    methods = [options.choice("method", name, (*EXACT, *PUBLISHED)) for name in _listed(methods)]
     return {
         method if method in EXACT else f"{criterion} {method}": interval(
             method, criterion=criterion, **settings
