@@ -43,6 +43,8 @@ def _convert(X: Any, schema: Schema) -> Any:
 
 def row_labels(X: Any, schema: Schema) -> Any:
     """Return the pandas index of new rows, or None if they have none."""
+    if type(X) is np.ndarray:
+        return None
     indexes = pandas_indexes(_name_series(X, schema), "X")
     return indexes[0][1] if indexes else None
 

@@ -155,6 +155,8 @@ def _count_rows(table: Any) -> int:
 
 
 def _response_names(y: Any) -> tuple[str, ...]:
+    if type(y) is np.ndarray and y.dtype is FLOAT:
+        return ("y",)
     if is_table(y):
         return tuple(map(str, table_labels(y)))
     name = series_name(y)
