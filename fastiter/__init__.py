@@ -5,8 +5,8 @@ intervals. `studies`, `plots` and `sklearn` load on first use.
 """
 
 from . import datasets, kernels, theory
-from .averaging.candidate_set import Candidates
-from .averaging.candidates import average, candidates
+from .averaging.candidates import Candidates
+from .averaging.entry import average, candidates
 from .averaging.fit import AverageFit
 from .averaging.models import nested, subsets
 from .comparison import compare

@@ -1,31 +1,22 @@
-"""A worked example on Longley's data: ``python -m fastiter``."""
+"""A worked example on Longley's data."""
 
-import sys
+import argparse
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
-
-from numba.core import event
 
 import fastiter as fi
 
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the wait the first time that a kernel is not in the cache."""
-
-    told = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.told:
-            self.told = True
-            print(
-                "Compiling the kernels. This first run takes a while; later ones use a cache.",
-                file=sys.stderr,
-            )
-
-    def on_end(self, _: Any) -> None:
-        pass
+from .kernels.jit.compiler import ENTRY_POINTS, compile_entry_point
 
 
-def main() -> None:
+def compile_everything() -> None:
+    """Fill the cache of kernels, on all cores."""
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(compile_entry_point, range(len(ENTRY_POINTS))))
+    print(f"All {len(ENTRY_POINTS)} kernels are compiled and cached.")
+
+
+def worked_example() -> None:
     """Print the analysis."""
     X, y = fi.datasets.longley()
     print("Longley's data: US employment from 1947 to 1962, on six series that move together.\n")
@@ -45,5 +36,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with event.install_listener("numba:compile", _CompileNotice()):
-        main()
+    parser = argparse.ArgumentParser(prog="python -m fastiter", description=__doc__)
+    parser.add_argument(
+        "--compile", action="store_true", help="compile and cache every kernel instead"
+    )
+    (compile_everything if parser.parse_args().compile else worked_example)()

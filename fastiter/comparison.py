@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .averaging.candidates import average
+from .averaging.entry import average
+from .averaging.enumeration import read_for_candidates
 from .averaging.models import Subsets
-from .averaging.planting import read_for_candidates
 from .data.rows import Rows
 from .data.sources import compressed, need_rows, read
-from .inference.sandwich import is_robust
-from .kernels.layout import COUNT, NORM, RANK, WEIGHT
+from .inference.covariances import read_cov_type
 from .results.fit import Fit
 from .shrinkage.iteration import iterate
 from .shrinkage.ols import ols
@@ -62,22 +61,23 @@ def compare(
     """
     workers = check_workers(workers)
     folds = options.whole("folds", folds, 2)
-    is_robust(cov_type)  # it changes no prediction
+    read_cov_type(cov_type)  # it changes no prediction
     source = read(X, y, data, intercept, sample_weight, missing)
     rows = need_rows(source if isinstance(source, Rows) else None, "compare")
     if rows.schema.layout != "single":
         raise ValueError("compare takes one response; for a batch use fastiter.studies.risk")
-    whole, _ = compressed(rows, workers)
-    count, schema = int(whole.facts[0, COUNT]), rows.schema
+    whole = compressed(rows, workers).data
+    count, schema = int(whole.facts.rows[0]), rows.schema
     if count < 3:
         raise ValueError(f"compare needs at least 3 rows, not {count}")
     folds = min(folds, count)
     labels = rows.folds(folds, options.generator(rng))
     methods: dict[str, Callable[..., Fit]] = {"ols": ols, "ridge": ridge, "iterate": iterate}
     notes = [f"{folds}-fold cross-validation of {count:,} rows, with all tuning inside the folds"]
+    distinct = count if whole.distinct is None else whole.distinct[0]
     if len(schema.terms) > _AVERAGED_TERMS:
         notes.append(f"The average is left out: it is compared on at most {_AVERAGED_TERMS} terms")
-    elif count - math.ceil(count / folds) <= whole.facts[0, RANK] + schema.intercept:
+    elif distinct - math.ceil(count / folds) <= whole.facts.rank[0] + schema.intercept:
         notes.append("The average is left out: the folds have too few rows for its full model")
     else:
         methods["average"] = average
@@ -85,7 +85,7 @@ def compare(
     if "average" in methods and schema.encoding and schema.encoding.reliances:
         wide = read_for_candidates(Subsets(), X, y, data, intercept, sample_weight, missing)
         assert isinstance(wide, Rows)
-        coded["average"] = wide, compressed(wide, workers)[0]
+        coded["average"] = wide, compressed(wide, workers).data
 
     errors = np.zeros((len(methods), labels.shape[1]))
     fits, seconds = [], []
@@ -99,10 +99,10 @@ def compare(
             start = time.perf_counter()
             fits.append(method(coded[name][0], workers=workers))
             seconds.append(time.perf_counter() - start)
-    squares = (errors * (rows.roots if rows.roots.size else 1.0))[:, labels[0] >= 0] ** 2
-    root = math.sqrt(whole.facts[0, WEIGHT])
+    squares = (errors * rows.all_roots)[:, labels[0] >= 0] ** 2
+    root = math.sqrt(whole.facts.weight[0])
     slopes = [
-        fit.coef * c.columns[0, NORM, :-1] / root
+        fit.coef * c.columns.norm[0, :-1] / root
         for fit, (_, c) in zip(fits, coded.values(), strict=True)
     ]
     unit = squares.max() or 1.0

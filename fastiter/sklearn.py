@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .averaging.candidates import average
+from .averaging.entry import average
 from .averaging.models import subsets
 from .data.frames import series_name
 from .data.reading import NamedMatrix

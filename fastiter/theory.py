@@ -16,8 +16,7 @@ from .data.numbers import as_finite, as_floats
 from .data.reading import read_design
 from .data.sources import compressed
 from .kernels.arrays import Floats
-from .kernels.filters import GRID, grid_length
-from .kernels.layout import NORM, RANK, SCALE
+from .kernels.shrinkage.filters import GRID, grid_length
 from .shrinkage.path import read_iterations
 from .shrinkage.spectrum import check_alpha, iteration_shares, spectrum_of, steps_for
 from .support import options
@@ -40,19 +39,19 @@ class _Design:
 
     def __init__(self, X: Any, intercept: bool, scale: bool) -> None:
         scale = options.flag("scale", scale)
-        data, _ = compressed(read_design(X, intercept), -1, scale)
+        data = compressed(read_design(X, intercept), -1, scale, find_copies=False).data
         spectrum = spectrum_of(data, scale, -1)
-        rank, self.p = int(data.facts[0, RANK]), data.schema.p
+        rank, self.p = int(data.facts.rank[0]), data.schema.p
         if not rank:
             raise ValueError("X has no column that varies, so there is nothing to shrink")
         self.top = float(spectrum.top[0])
         self.ratios = spectrum.ratios[0, :rank]
         self.eigenvalues = self.top * self.ratios
         # The estimate is loadings′ (f · z), and z has mean signal · β and covariance σ² I.
-        self.loadings = spectrum.directions[0, :rank] * data.columns[0, SCALE, :-1]
+        self.loadings = spectrum.basis.formed.loadings[0, :rank] * data.columns.scale[0, :-1]
         # A working coefficient is `units` times the user's.
         widths = spectrum.widths[0] * math.sqrt(self.top)
-        self.units = data.columns[0, NORM, :-1] / np.where(widths > 0, widths, 1.0)
+        self.units = data.columns.norm[0, :-1] / np.where(widths > 0, widths, 1.0)
         self.right = self.loadings * self.units * np.sqrt(self.eigenvalues)[:, None]
         self.signal = self.right * self.units * np.sqrt(self.eigenvalues)[:, None]
 

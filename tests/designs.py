@@ -26,6 +26,18 @@ def regression(T=40, p=5, seed=0, own=0.3):
     return (core + rng.normal(size=p)) * rng.uniform(0.5, 3, p), y
 
 
+def noisy(T, p, seed=0, count=()):
+    """Return independent normal columns, y with an R² of ½, and the true coefficients."""
+    rng, beta = np.random.default_rng(seed), np.full(p, p**-0.5)
+    X = rng.standard_normal((*count, T, p))
+    return X, X @ beta + rng.standard_normal((*count, T)), beta
+
+
+def entered_again(X, y, rows):
+    """Return X and y with some rows appended, and how often each original now occurs."""
+    return np.r_[X, X[rows]], np.r_[y, y[rows]], 1.0 + np.bincount(rows, minlength=len(y))
+
+
 def weights(T, seed=0):
     return np.random.default_rng(seed).uniform(0.2, 4, T)
 

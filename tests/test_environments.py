@@ -19,12 +19,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import fastiter as fi
-from fastiter.kernels.lanes import WIDTH
+from fastiter.kernels.jit.lanes import WIDTH
 
-# One of the quickest kernels to compile.
 SIZES = Path(__file__).parent / "kernels/test_sizes.py"
+# One of the quickest kernels to compile.
 QUANTILE = """
-    from fastiter.kernels.student import normal_quantile as kernel
+    from fastiter.kernels.inference.student import normal_quantile as kernel
     print(kernel(0.025), sum(kernel.stats.cache_hits.values()))
 """
 
@@ -132,9 +132,8 @@ def test_it_runs_where_no_cache_folder_can_be_made(cold, tmp_path):
 
 def test_a_caller_is_recompiled_when_its_callee_is_edited(cold, tmp_path):
     folder = tmp_path / "fastiter/kernels"
-    header = (
-        "from .compiler import kernel\n{}\n@kernel\ndef value(x: float) -> float:\n    return {}\n"
-    )
+    header = "from .jit.compiler import kernel\n{}\n@kernel\n"
+    header += "def value(x: float) -> float:\n    return {}\n"
     (folder / "caller.py").write_text(header.format("from . import callee", "callee.value(x)"))
     code = "from fastiter.kernels import caller; print(caller.value(1.0))"
     for factor in "2.0", "30.0":
@@ -145,7 +144,8 @@ def test_a_caller_is_recompiled_when_its_callee_is_edited(cold, tmp_path):
 
 def test_a_kernel_first_compiled_for_a_fastmath_caller_keeps_its_nan_checks(cold, tmp_path):
     (tmp_path / "fastiter/kernels/probe.py").write_text(
-        "from .compiler import kernel\n@kernel\ndef is_nan(x: float) -> bool:\n    return x != x\n"
+        "from .jit.compiler import kernel\n"
+        "@kernel\ndef is_nan(x: float) -> bool:\n    return x != x\n"
     )
     code = """
         import numba
@@ -188,7 +188,7 @@ def test_the_number_of_lanes_that_this_processor_does_not_use_is_right_too(tmp_p
     features = "+avx512f," + features if WIDTH == 4 else features
     code = f"""
         import sys, pytest
-        from fastiter.kernels.lanes import WIDTH
+        from fastiter.kernels.jit.lanes import WIDTH
         print(WIDTH)
         sys.exit(pytest.main(["-q", "-x", {str(SIZES)!r}]))
     """

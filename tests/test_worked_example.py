@@ -26,4 +26,4 @@ def test_the_example_prints_the_three_estimators_and_the_average():
         row = next(line.split() for line in estimators.splitlines() if line.startswith(f"{name} "))
         assert list(map(float, row[1:])) == pytest.approx([fit.coef[j] for fit in fits], rel=1e-4)
         assert name in average
-    assert "95% intervals" in average
+    assert "95% limits" in average

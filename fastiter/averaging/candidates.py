@@ -1,118 +1,237 @@
-"""The ways in to model averaging: `average`, and its first step, `candidates`."""
+"""The candidates' own fits, and the steps from them to an average."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from ..data.compressed import Compressed
-from ..data.rows import Rows
-from ..data.sources import compressed
-from ..inference.contrasts import Basis
-from ..inference.sandwich import is_robust, with_hc3
-from ..kernels.layout import COUNT
+import numpy as np
+
+from ..data.numbers import as_floats
+from ..inference.contrasts import express, read_contrasts
+from ..kernels.arrays import Bools, Floats
+from ..kernels.inference.mixtures import WEIGHT_SUM_TOLERANCE
 from ..results.fit import warn_of_failures
-from ..support import options
-from ..support.workers import check_workers
-from .candidate_set import FAILURES, Candidates
-from .criteria import check_criterion, weigh
-from .fit import AverageFit
-from .forest import Forest
-from .models import Subsets
-from .parameters import Averages
-from .planting import build_tree, read_for_candidates
+from ..support.tables import read_only
+from ..support.workers import in_blocks, run
+from .criteria import ROW_CRITERIA, check_criterion, prepare
+from .protocol import Averages, CandidateFits, Fitted
+from .same_rows import read_same_rows
+from .support import Support
+from .weighing import Weighing, average_with, weigh
 
-_ALL_SUBSETS = Subsets()
+# Residuals are kept, for the next criterion to use, up to this many entries.
+_KEPT_ENTRIES = 2**21
 
-
-def _plant(
-    source: Rows | Compressed, models: Any, sigma2: Any, cov_type: str, workers: int
-) -> tuple[Candidates, Rows | None]:
-    workers = check_workers(workers)
-    robust = is_robust(cov_type)
-    sigma2 = None if sigma2 is None else options.positive("sigma2", sigma2)
-    count = source.Y.shape[1] if isinstance(source, Rows) else int(source.facts[0, COUNT])
-    tree = build_tree(models, source.schema, count)
-    data, rows = compressed(source, workers)
-    if tree.unused is not None:  # the full model is the union of the candidates
-        data = data.restricted(~tree.unused)
-    basis = Basis(data, data.inverse, data.z, None)
-    if robust:
-        basis = with_hc3(basis, rows, data.basis, workers)
-        if data.schema.layout == "single" and not data.df[0]:
-            raise data.lacks_df('cov_type="hc3"')
-    return Candidates(Forest(tree, basis, workers), sigma2), rows
+FAILURES = (
+    "no residual degrees of freedom, a row of leverage 1 under jma or hc3, or no usable candidate"
+)
 
 
-def candidates(
-    X: Any,
-    y: Any = None,
-    *,
-    models: Any = _ALL_SUBSETS,
-    sigma2: float | None = None,
-    data: Any = None,
-    intercept: bool = True,
-    sample_weight: Any = None,
-    missing: str = "raise",
-    cov_type: str = "classical",
-    workers: int = -1,
-) -> Candidates:
-    """Fit every candidate by least squares: the first step of `average`.
-
-    Parameters
-    ----------
-    X, y, data, intercept, sample_weight, missing, cov_type, workers
-        As for `ols`.
-    models, sigma2
-        As for `average`.
-
-    Returns
-    -------
-    Candidates
-    """
-    source = read_for_candidates(models, X, y, data, intercept, sample_weight, missing)
-    return _plant(source, models, sigma2, cov_type, workers)[0]
+def _refuse_unless_failed(invalid: Floats, batch: bool) -> None:
+    """Refuse invalid rows of weights, unless they are a batch's failed replications, all NaN."""
+    if batch:
+        invalid = invalid[~np.isnan(invalid).all(axis=1)]
+    if len(invalid):
+        least, total = invalid[0].min(), invalid[0].sum()
+        fault = f"include {least:.9g}" if least < 0 else f"sum to {total:.9g}"
+        raise ValueError(f"weights must be 0 or more and sum to 1; the first that fail {fault}")
 
 
-def average(
-    X: Any,
-    y: Any = None,
-    *,
-    models: Any = _ALL_SUBSETS,
-    criterion: str = "mmae",
-    l2_ratio: float = 0.1,
-    sigma2: float | None = None,
-    data: Any = None,
-    intercept: bool = True,
-    sample_weight: Any = None,
-    missing: str = "raise",
-    cov_type: str = "classical",
-    workers: int = -1,
-) -> AverageFit:
-    """Average the least-squares fits of candidate models.
+@dataclass(frozen=True, eq=False, repr=False)
+class Candidates[Average]:
+    """The least-squares fits of M candidates. In a batch, results gain a leading axis."""
 
-    Parameters
-    ----------
-    X, y, data, intercept, sample_weight, missing, cov_type, workers
-        As for `ols`. The intercept is in every candidate.
-    models : Subsets, Nested, list of lists, or boolean matrix, default `subsets()`
-        The candidates: `subsets`, `nested`, lists of terms by name or position, or a matrix with a
-        row for each. A candidate listed twice counts once.
-    criterion : {"mmae", "mma", "jma", "hrcp", "aic", "aicc", "bic"}, default "mmae"
-        How to weigh them. "jma" and "hrcp" allow the errors' variances to differ.
-    l2_ratio : float, default 0.1
-        The share of MMAe's penalty that is quadratic; more spreads the weight more widely.
-    sigma2 : float, optional
-        The error variance for "mmae" and "mma". By default, that of the full model, which is the
-        union of the candidates.
+    _fits: CandidateFits
+    # It makes the fit, which in turn refers to its candidates.
+    _make_fit: Callable[[Candidates[Average], Weighing, Averages], Average]
 
-    Returns
-    -------
-    AverageFit
-    """
-    criterion, ratio = check_criterion(criterion, l2_ratio)
-    source = read_for_candidates(models, X, y, data, intercept, sample_weight, missing)
-    found, rows = _plant(source, models, sigma2, cov_type, workers)
-    averages = Averages.empty(found._forest)
-    weighing = weigh(found._forest, rows, criterion, ratio, found._given_sigma2, None, averages)
-    fit = found._fit(weighing, averages)
-    if fit._schema.layout != "single":
-        warn_of_failures(fit._params, FAILURES)
-    return fit
+    @property
+    def models(self) -> Bools:
+        """Which terms each candidate holds, of shape (M, terms)."""
+        return read_only(self._models)
+
+    @property
+    def term_names(self) -> tuple[str, ...]:
+        """The names that go with the columns of `models`."""
+        return self._fits.data.schema.terms
+
+    @property
+    def nobs(self) -> Any:
+        """The number of rows of positive weight."""
+        return self._fits.data.nobs
+
+    @property
+    def k(self) -> Any:
+        """Each candidate's rank: its independent coefficients, the intercept included."""
+        return self._per_design(self._fitted.k.astype(np.int64))
+
+    @property
+    def df_resid(self) -> Any:
+        """Each candidate's residual degrees of freedom."""
+        counts = self._fits.data.facts.rows[:, None]
+        return self._per_design((counts - self._fitted.k).astype(np.int64))
+
+    @property
+    def usable(self) -> Any:
+        """False for a candidate with no df, an idle term or a rounded copy, and so no weight."""
+        return self._per_design(~np.isnan(self._fitted.penalty_df))
+
+    @property
+    def rss(self) -> Any:
+        """Each candidate's weighted residual sum of squares."""
+        data = self._fits.data
+        assert self._fitted.rss is not None
+        return data.schema.present(data.to_user_squares(self._fitted.rss))
+
+    @property
+    def loglik(self) -> Any:
+        """Each candidate's maximised normal log-likelihood, as R's `logLik` gives it."""
+        data = self._fits.data
+        return data.schema.present(self._fits.loglik(self._fitted, 0, data.replications))
+
+    @property
+    def sigma2(self) -> Any:
+        """The error variance: the user's, or else the full model's RSS over its df."""
+        data = self._fits.data
+        return data.schema.present(data.user_variance(self._fits.sigma2))
+
+    def estimates(self, contrast: Any) -> tuple[Floats, Floats]:
+        """Compute each candidate's estimate of c′params, and its standard error.
+
+        Parameters
+        ----------
+        contrast : array_like of shape (parameters,) or (n, parameters), or mapping
+            As for a fit's `interval`. The intercept comes first.
+
+        Returns
+        -------
+        estimates, se : ndarray of shape (..., M)
+            The leading axes are the batch's, then the contrasts'.
+        """
+        fits, data, count = self._fits, self._fits.data, len(self)
+        contrasts, one = read_contrasts(contrast, data)
+        n = contrasts.leads.shape[1]
+        estimates, se = np.empty((2, data.replications, n, count))
+
+        def task(first: int, last: int) -> None:
+            tile = express(fits.covariance.basis, contrasts, first, last, slice(None))
+            starts = np.arange(last - first + 1) * count
+            everyone = np.tile(np.arange(count), last - first)
+            found = fits.estimates(tile, Support(starts, everyone, np.ones(everyone.size)))[:2]
+            offsets, errors = (values.reshape(n, -1, count).swapaxes(0, 1) for values in found)
+            size = np.nan_to_num(tile.size)[:, :, None]
+            estimates[first:last] = tile.base[:, :, None] + size * offsets
+            se[first:last] = size * errors
+
+        if n:
+            in_blocks(task, data.replications, 500 + 100 * n * count, fits.workers)
+        chosen = 0 if one else slice(None)
+        return data.schema.present(estimates[:, chosen]), data.schema.present(se[:, chosen])
+
+    def weights(
+        self,
+        criterion: str = "mmae",
+        *,
+        l2_ratio: float = 0.1,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+    ) -> Floats:
+        """Weigh the candidates.
+
+        Parameters
+        ----------
+        criterion, l2_ratio
+            As for `average`.
+        X, y, sample_weight : optional
+            The data again, as first given, for "jma" and "hrcp": candidates hold no rows.
+
+        Returns
+        -------
+        ndarray of shape (M,)
+        """
+        criterion, ratio = check_criterion(criterion, l2_ratio)
+        fits, rows = self._fits, None
+        if criterion in ROW_CRITERIA:
+            rows = read_same_rows(fits, criterion, X, y, sample_weight)
+        known = self._fitted if self._keeps_residuals else None
+        weights = weigh(prepare(fits, rows, criterion, ratio), known, None).support.dense(len(self))
+        warn_of_failures(weights, FAILURES)
+        return weights[0] if fits.data.schema.layout == "single" else weights
+
+    def average(self, weights: Any) -> Average:
+        """Average the candidates with any weights.
+
+        Parameters
+        ----------
+        weights : array_like of shape (M,), or (R, M) in a batch
+            Weights that are 0 or more and sum to 1. In a batch, a row of NaN is a failed
+            replication.
+
+        Returns
+        -------
+        AverageFit
+        """
+        shares = self._read_weights(weights)
+        self._fits.covariance.blank_failures(shares)
+        support = Support.of(shares)
+        averages = average_with(self._fits, support, vars(self).get("_fitted"))
+        return self._make_fit(self, Weighing(support, "given"), averages)
+
+    def __repr__(self) -> str:
+        return f"Candidates(models={len(self)}, terms={len(self.term_names)})"
+
+    def __len__(self) -> int:
+        return len(self._fits.space)
+
+    @cached_property
+    def _models(self) -> Bools:
+        return self._fits.space.models()
+
+    @property
+    def _keeps_residuals(self) -> bool:
+        return len(self) * self._fits.data.z.size <= _KEPT_ENTRIES
+
+    @cached_property
+    def _fitted(self) -> Fitted:
+        fits, keep = self._fits, self._keeps_residuals
+        parts = run(lambda span: fits.fit(*span, keep, True), fits.spans(), fits.workers)
+        if len(parts) == 1:
+            return parts[0]
+        k, sizes, rss, residuals = (
+            None if arrays[0] is None else np.concatenate(arrays)
+            for arrays in zip(*parts, strict=True)
+        )
+        assert k is not None
+        assert sizes is not None
+        shared = len(sizes) < fits.data.replications
+        return Fitted(k[: len(fits.data.z)], sizes[:1] if shared else sizes, rss, residuals)
+
+    def _per_design(self, values: Any) -> Any:
+        data = self._fits.data
+        return data.schema.present(np.broadcast_to(values, (data.replications, len(self))).copy())
+
+    def _read_weights(self, weights: Any) -> Floats:
+        """Return the user's weights as (R, M), scaled to sum to exactly 1."""
+        data = self._fits.data
+        shape = data.replications, len(self)
+        batch = data.schema.layout != "single"
+        values = as_floats(weights, "weights")
+        shapes = [shape[1:], shape] if batch else [shape[1:]]
+        if values.shape not in shapes:
+            allowed = " or ".join(map(str, shapes))
+            raise ValueError(f"weights has shape {values.shape}, but must have shape {allowed}")
+        values = np.broadcast_to(values, shape)
+        totals = values.sum(axis=1, keepdims=True)
+        valid = (np.abs(totals[:, 0] - 1) <= WEIGHT_SUM_TOLERANCE) & (values >= 0).all(axis=1)
+        if not valid.all():
+            _refuse_unless_failed(values[~valid], batch)
+        if (data.df <= 0).any():
+            saturated = self._fitted.k >= data.facts.rows[:, None]
+            if (saturated & (values > 0)).any():
+                raise ValueError(
+                    "weights must be 0 for a candidate with no residual degrees of freedom"
+                )
+        shares: Floats = np.divide(values, totals, order="C")
+        return shares

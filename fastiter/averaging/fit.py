@@ -4,31 +4,32 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..inference.contrasts import Basis, Contrasts
+from ..inference.contrasts import Contrasts
+from ..inference.covariances import Covariance
 from ..inference.exact import Smoothers
 from ..inference.interval import Interval
 from ..kernels.arrays import Bools, Floats
-from ..kernels.subsets import sum_importance
+from ..kernels.averaging.model_space import sum_importance
 from ..results.inferential import InferentialFit, Limits
 from ..support import options
 from ..support.tables import Table
-from .criteria import Weighing
-from .forest import Forest
-from .moments import Conditional, Moments, moments_of
+from .candidates import Candidates
+from .conditional import Conditional
+from .linear import MAX_RESIDUAL_ENTRIES
+from .protocol import Averages, CandidateFits, Moments
 from .published import MAX_DRAWS, PUBLISHED, published_limits
 from .ranking import leading_candidates
-
-if TYPE_CHECKING:
-    from .candidate_set import Candidates
+from .selection import best_of
+from .weighing import Weighing
 
 _METHODS = ("guided", "full", *PUBLISHED)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class AverageFit(InferentialFit):
     """The result of `average`.
 
@@ -38,13 +39,20 @@ class AverageFit(InferentialFit):
 
     _title = "Model average"
 
-    _candidates: Candidates
-    _forest: Forest
+    _candidates: Candidates[AverageFit]
     _weighing: Weighing
-    _totals: Floats
+    _averages: Averages
+
+    @classmethod
+    def _of(
+        cls, candidates: Candidates[AverageFit], weighing: Weighing, averages: Averages
+    ) -> AverageFit:
+        fits = candidates._fits
+        shared = fits.data.schema, averages.params, fits.data, fits.sigma2, fits.workers
+        return cls(*shared, candidates, weighing, averages)
 
     @property
-    def candidates(self) -> Candidates:
+    def candidates(self) -> Candidates[AverageFit]:
         """The candidates' own fits."""
         return self._candidates
 
@@ -56,7 +64,7 @@ class AverageFit(InferentialFit):
     @property
     def weights(self) -> Any:
         """The candidates' weights, of shape (M,)."""
-        return self._schema.present(self._weighing.support.dense(self._forest.count))
+        return self._schema.present(self._weighing.support.dense(len(self._candidates)))
 
     @property
     def models(self) -> Bools:
@@ -71,9 +79,8 @@ class AverageFit(InferentialFit):
     @property
     def importance(self) -> Any:
         """For each term, the total weight of the candidates that hold it."""
-        tree, (starts, candidates, weights) = self._forest.tree, self._weighing.support
         importance = np.zeros((len(self._params), len(self.term_names)))
-        sum_importance(tree.table, starts, tree.nodes[candidates], weights, importance)
+        sum_importance(self._fits.space.arrays, self._weighing.support, importance)
         return self._schema.present(self._only_succeeded(importance))
 
     @property
@@ -172,16 +179,38 @@ class AverageFit(InferentialFit):
             RSS + 2σ²k; under "hrcp" its robust form; under "jma" the leave-one-out RSS; and for
             given weights the RSS.
         """
-        count = min(options.whole("k", k, 1), self._forest.count)
+        count = min(options.whole("k", k, 1), len(self._candidates))
         single = self._schema.layout == "single"
-        fits = (self._weighing.fits or self.candidates._fitted) if single else None
-        return leading_candidates(self._forest, self._weighing, fits, self._given_sigma2, count)
+        fitted = (self._weighing.fitted or self.candidates._fitted) if single else None
+        return leading_candidates(self._fits, self._weighing, fitted, count)
+
+    def within(self, *, delta: float | None = None, weight: float | None = None) -> AverageFit:
+        """Average only the best models.
+
+        The guided and full intervals stay as they were, and so keep their level.
+
+        Parameters
+        ----------
+        delta : float, optional
+            Keep the candidates whose criterion is within this of the lowest. A sum of squares, as
+            in `top`, is measured in σ².
+        weight : float, optional
+            Or keep the fewest candidates that hold this share of the weight.
+
+        Returns
+        -------
+        AverageFit
+            A new fit. Under "mmae" and "mma" the weights are found again, and otherwise they are
+            scaled to sum to 1. In a batch, `models` are those that some replication keeps.
+        """
+        fits, weighing, averages = best_of(self.candidates, self._weighing, delta, weight)
+        return self._of(Candidates(fits, self._of), weighing, averages)
 
     def _method(self, method: str, draws: int, rng: Any) -> tuple[str, Limits]:
         method = options.choice("method", method, _METHODS)
         draws = options.whole("draws", draws, 2, MAX_DRAWS)
         if method in PUBLISHED:
-            arguments = self._forest, self._weighing.support, method, draws, rng
+            arguments = self._fits, self._weighing.support, method, draws, rng
             return method, functools.partial(published_limits, *arguments)
         return method, self._guided if method == "guided" else self._full
 
@@ -189,38 +218,49 @@ class AverageFit(InferentialFit):
         self, compute: Callable[[Contrasts], Floats], estimable_only: bool
     ) -> Floats:
         values = super()._for_parameters(compute, estimable_only)
-        unused = self._forest.tree.unused
-        if unused is not None:  # every candidate has these at exactly 0
-            values[:2, :, -self._schema.p :][:, :, unused] = 0.0
+        if self._outside is not None:  # no model speaks for these
+            values[:, :, -self._schema.p :][:, :, self._outside] = np.nan
         return values
 
     @property
-    def _basis(self) -> Basis:
-        return self._forest.basis
+    def _fits(self) -> CandidateFits:
+        return self._candidates._fits
+
+    @property
+    def _covariance(self) -> Covariance:
+        return self._fits.covariance
+
+    @property
+    def _outside(self) -> Bools | None:
+        return self._fits.space.unused
 
     def _smoothers(self) -> Smoothers:
-        return self._forest.smoothers()
+        return self._fits.smoothers()
 
     def _unit_rss_and_edf(self) -> tuple[Floats, Floats]:
-        return self._totals[:, 0], self._totals[:, 1]
+        return self._averages.rss, self._averages.edf
 
     @cached_property
     def _moments(self) -> Moments:
-        return moments_of(self._forest, self._weighing.support, False)
+        return self._fits.moments(self._weighing.support, False)
 
-    def _covariance(self, whole: bool) -> tuple[Floats, Floats]:
-        moments = moments_of(self._forest, self._weighing.support, True) if whole else self._moments
+    def _errors(self, whole: bool) -> tuple[Floats, Floats | None]:
+        moments = self._fits.moments(self._weighing.support, True) if whole else self._moments
         return moments.se, moments.cov
 
     def _settings(self) -> dict[str, Any]:
-        settings: dict[str, Any] = {"candidates": self._forest.count, "criterion": self.criterion}
+        settings: dict[str, Any] = {
+            "candidates": len(self._candidates),
+            "criterion": self.criterion,
+        }
         if self._weighing.l2_ratio is not None:
             settings["l2_ratio"] = self._weighing.l2_ratio
         return settings
 
     def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
-        columns, notes = {"se": self.se}, ["There are too many candidates for guided intervals"]
-        if not self._forest.is_too_large:
+        columns: dict[str, Any] = {}
+        notes = ["There are too many listed candidates for guided intervals"]
+        if len(self._fits.space.guide) * self._data.z.shape[2] <= MAX_RESIDUAL_ENTRIES:
             columns, notes = super()._columns(level)
         importance = np.repeat(self.importance, np.diff(self._schema.term_starts))
         if self._schema.intercept:

@@ -1,58 +1,88 @@
-"""The table of an average's leading candidates."""
+"""An average's leading candidates."""
 
 import itertools
 from typing import Any
 
 import numpy as np
 
-from ..kernels.arrays import Floats, Ints
+from ..kernels.arrays import Bools, Floats, Ints
 from ..support.tables import Table
-from .criteria import INFORMATION, Weighing, likelihood_constant
-from .forest import Forest
-from .support import Projection
+from .criteria import INFORMATION, MALLOWS, penalty_variance
+from .protocol import CandidateFits, Fitted
+from .weighing import Weighing
 
 
-def _values(forest: Forest, weighing: Weighing, fits: Projection, sigma2: float | None) -> Floats:
-    """Return each candidate's own criterion value, infinite if it is barred."""
-    data = forest.data
-    values = fits.rss if weighing.values is None else weighing.values
-    if weighing.criterion in INFORMATION:
-        exact = (fits.rss == 0) & (values < np.inf)
-        with np.errstate(invalid="ignore"):
-            values = values + likelihood_constant(forest)
-        values[exact] = -np.inf
+def _values(candidates: CandidateFits, weighing: Weighing, fitted: Fitted) -> Floats:
+    """Return each candidate's own criterion value, NaN or infinite if it is barred.
+
+    Sums of squares are those of the unit responses.
+    """
+    assert fitted.rss is not None
+    if weighing.criterion not in MALLOWS:
+        return fitted.rss if weighing.values is None else weighing.values
+    values: Floats = 2 * penalty_variance(candidates)[:, None] * fitted.penalty_df
+    values += fitted.rss
+    return values
+
+
+def _leaders(weighted: Ints, weights: Floats, values: Floats, count: int) -> Ints:
+    """Return the heaviest of the `weighted` candidates, and then those of the lowest values."""
+    if weighted.size >= count:
+        best = weighted[np.argpartition(-weights[weighted], count - 1)[:count]]
     else:
-        if weighing.criterion in ("mmae", "mma"):
-            values = values + 2 * data.unit_variance(sigma2) * fits.priced
-        values = data.to_user_squares(values)
-    values[np.isnan(values)] = np.inf
-    return values.ravel()
-
-
-def _leaders(weights: Floats, values: Floats, count: int) -> Ints:
-    """Return the heaviest candidates, and then those of the lowest values."""
-    keys = -weights if np.count_nonzero(weights) >= count else np.where(weights, -np.inf, values)
-    best = np.argpartition(keys, count - 1)[:count]
+        best = np.argpartition(np.where(weights, -np.inf, values), count - 1)[:count]
     return best.take(np.lexsort((best, values[best], -weights[best])))
 
 
 def leading_candidates(
-    forest: Forest, weighing: Weighing, fits: Projection | None, sigma2: float | None, count: int
+    candidates: CandidateFits, weighing: Weighing, fitted: Fitted | None, count: int
 ) -> Table:
-    """List candidates by mean weight and, given a single fit's `fits`, by their own values."""
-    schema, (starts, candidates, shares) = forest.data.schema, weighing.support
+    """List candidates by mean weight and, given a single fit's `fitted`, by their own values."""
+    data, space, (starts, weighted, shares) = candidates.data, candidates.space, weighing.support
     succeeded = int(np.count_nonzero(starts[1:] - starts[:-1]))
-    weights = np.bincount(candidates, shares, forest.count) / max(succeeded, 1)
-    values = _values(forest, weighing, fits, sigma2) if fits else np.zeros(weights.size)
-    best = _leaders(weights, values, count)
-    empty = "(intercept only)" if schema.intercept else "(empty)"
-    models = forest.tree.models(best).tolist()
-    columns: dict[str, Any] = {
-        "terms": [" + ".join(itertools.compress(schema.terms, held)) or empty for held in models]
-    }
-    if fits:
-        lowest, own = values.min(), values[best]
+    weights = np.bincount(weighted, shares / max(succeeded, 1), len(space))
+    values = _values(candidates, weighing, fitted)[0] if fitted else np.zeros(weights.size)
+    best = _leaders(weighted if fitted else np.unique(weighted), weights, values, count)
+    empty = "(intercept only)" if data.schema.intercept else "(empty)"
+    terms = (itertools.compress(data.schema.terms, held) for held in space.models(best).tolist())
+    columns: dict[str, Any] = {"terms": [" + ".join(own) or empty for own in terms]}
+    if fitted:
+        shown = np.append(values[best], np.fmin.reduce(values))
+        if weighing.criterion not in INFORMATION:
+            shown = data.to_user_squares(shown[None])[0]
+        own, lowest = np.where(np.isnan(shown[:-1]), np.inf, shown[:-1]), shown[-1]
         with np.errstate(invalid="ignore"):
             delta = np.where(own == lowest, 0.0, own - lowest)
-        columns |= {"k": fits.k[0, best].astype(np.int64), "value": own, "delta": delta}
+        columns |= {"k": fitted.k[0, best].astype(np.int64), "value": own, "delta": delta}
     return Table(columns | {"weight": weights[best]}, f"Leading candidates ({weighing.criterion})")
+
+
+def heaviest(weights: Floats, total: float) -> Bools:
+    """Mark, in each row of weights, the fewest that add up to `total`."""
+    order = np.argsort(-weights, axis=1, kind="stable")
+    ranked = np.take_along_axis(weights, order, axis=1)
+    needed = (ranked.cumsum(axis=1) - ranked < total) & (ranked > 0)
+    marks = np.empty(weights.shape, bool)
+    np.put_along_axis(marks, order, needed, axis=1)
+    return marks
+
+
+def near_the_best(
+    candidates: CandidateFits, weighing: Weighing, fitted: Fitted, delta: float
+) -> Bools:
+    """Mark each replication's candidates within `delta` of the lowest value.
+
+    Sums of squares are measured in σ², which puts them on the scale of AIC.
+    """
+    name, batch = weighing.criterion, candidates.data.schema.layout != "single"
+    if name in INFORMATION and batch:  # it keeps no values, but the weights tell them
+        weights = weighing.support.dense(len(candidates.space))
+        least = weights.max(axis=1, keepdims=True) * np.exp(-delta / 2)
+        return np.asarray((weights >= least) & (weights > 0))
+    if name == "given" or (batch and name not in MALLOWS):
+        kept = "given weights have" if name == "given" else f'a batch under "{name}" keeps'
+        raise ValueError(f"{kept} no criterion values to measure delta by; use weight=")
+    values = _values(candidates, weighing, fitted)
+    unit = 1.0 if name in INFORMATION else np.nan_to_num(penalty_variance(candidates))[:, None]
+    near: Bools = values <= np.fmin.reduce(values, axis=1, keepdims=True) + delta * unit
+    return near

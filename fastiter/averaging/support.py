@@ -1,38 +1,17 @@
 """Weights, stored by the candidates that have some."""
 
 import itertools
-from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.arrays import Floats, Ints
-from ..kernels.weights import pack_weights
+from ..kernels.arrays import Floats
+from ..kernels.averaging.model_space import Weights, pack_weights
 
 
-class Projection(NamedTuple):
-    """Every candidate's fit for some replications; what was not asked for is empty."""
-
-    residuals: Floats  # (replications, M, h): what it leaves of z
-    rss: Floats  # (replications, M), for the unit response
-    k: Floats  # (1 or replications, M)
-    priced: Floats  # k, with NaN for candidates that cannot have weight
-
-    def span(self, first: int, last: int) -> Projection:
-        """Return some of the replications."""
-        own = slice(first, last)
-        designs = own if len(self.k) > 1 else slice(None)
-        return Projection(self.residuals[own], self.rss[own], self.k[designs], self.priced[designs])
-
-
-NO_FITS = Projection(np.empty((0, 0, 0)), *np.empty((3, 0, 0)))
-
-
-class Support(NamedTuple):
+class Support(Weights):
     """Replication r owns entries starts[r] to starts[r + 1] of `candidates` and `weights`."""
 
-    starts: Ints
-    candidates: Ints
-    weights: Floats
+    __slots__ = ()
 
     @classmethod
     def of(cls, weights: Floats) -> Support:

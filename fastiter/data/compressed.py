@@ -1,7 +1,7 @@
-"""The compression that every estimator works from, and how two of them merge."""
+"""The compression that every estimator works from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,50 +9,43 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.arrays import Bools, Floats
-from ..kernels.layout import COUNT, EPS, FIXED, LEAN, NORM, OFFSET, ORIGIN, RSS, SCALE, WEIGHT
-from ..kernels.summary import summarise
-from ..kernels.survey import settle_merged
+from ..kernels.compression.layout import Columns, Compression, Coordinates, Facts
+from ..kernels.compression.rounding import summarise
+from ..kernels.constants import EPS
 from ..support.options import listing
-from .bad_values import not_finite_error
-from .factorisation import NO_LEVELS, NotFiniteError, factorise
-from .rows import UNWEIGHTED, Rows
+from ..support.tables import read_only
+from .copies import ROWS_PER_COLUMN
+from .factorisation import Factors
+from .merging import Part, factorise_parts
 from .schema import Schema
-from .slabs import factorise_slabs
 
 
-def directions_of(rotation: Floats, loadings: Floats) -> Floats:
-    """Return rotation · loadings, where an empty rotation stands for the identity."""
-    return rotation @ loadings if rotation.size else loadings
-
-
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Compressed:
     """A data set reduced to its means and a p × p factor. `fastiter.compress` makes one.
 
     Pass it to a fit in place of X and y. `a + b` is the compression of the rows of both, and
-    `sum(parts)` works too.
+    `sum(parts)` works too. It cannot be changed.
     """
 
-    # The arrays are those of kernels.layout, each with a leading axis of designs. Wide data keep
-    # their singular values in place of a factor, their inverse as rotation · loadings, and their
-    # square basis U′. Tall data compressed for a spectral fit may keep singular values too.
-    # They are those of the unit columns, unless that fit asked for the `unscaled` ones.
     schema: Schema
-    triangle: Floats | None
-    rotation: Floats
-    loadings: Floats
-    z: Floats
-    columns: Floats
-    facts: Floats
-    basis: Floats
-    singular: Floats | None
-    unscaled: bool
-    log_weight: Floats | float
+    factors: Factors
+    log_weight: Floats | float = 0.0  # the sum of the logarithms of each design's weights
+    distinct: Floats | None = None  # each replication's distinct rows, if some row is a copy
+
+    def __post_init__(self) -> None:
+        coordinates, triangle, singular, _ = self.factors
+        for array in (*coordinates, triangle, singular, self.log_weight, self.distinct):
+            if isinstance(array, np.ndarray):
+                array.setflags(write=False)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Compressed, tuple(getattr(self, field.name) for field in fields(self))
 
     @property
     def nobs(self) -> Any:
         """The number of rows of positive weight."""
-        return self.schema.present(self.spread(self.facts[:, COUNT]).astype(np.int64))
+        return self.schema.present(self.spread(self.facts.rows).astype(np.int64))
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -63,34 +56,65 @@ class Compressed:
         if not isinstance(other, Compressed):
             return self if isinstance(other, int) and other == 0 else NotImplemented
         _check_alike(self, other)
-        return merge([self, other])
+        return _merge([self, other], [self.columns, other.columns])
 
     __radd__ = __add__
 
     def __repr__(self) -> str:
-        return f"Compressed(nobs={self.facts[0, COUNT]:.0f}, columns={self.schema.p})"
-
-    @cached_property
-    def inverse(self) -> Floats:
-        """The coefficients that make the basis from the unit columns, (D, h, p)."""
-        return directions_of(self.rotation, self.loadings)
+        return f"Compressed(nobs={self.facts.rows[0]:.0f}, columns={self.schema.p})"
 
     @property
-    def factor(self) -> Floats:
-        """The unit columns in the basis, (D, h, p)."""
-        return self._singular_factor if self.triangle is None else self.triangle
+    def coordinates(self) -> Coordinates:
+        """The compression as the kernels that need no factor take it."""
+        return self.factors.coordinates
+
+    @property
+    def z(self) -> Floats:
+        """The unit responses in the basis, (D, K, h)."""
+        return self.factors.coordinates.z
 
     @cached_property
-    def _singular_factor(self) -> Floats:
-        assert self.singular is not None
-        assert not self.unscaled
-        return self.inverse * self.singular[:, :, None] ** 2
+    def columns(self) -> Columns:
+        """What is known of each column of X and Y."""
+        return Columns.of(self.coordinates.columns)
+
+    @cached_property
+    def responses(self) -> Columns:
+        """The same for each replication's response."""
+        own = self.coordinates.columns[:, :, self.schema.p :].swapaxes(0, 1)
+        return Columns(*read_only(own.reshape(len(own), -1)))
+
+    @cached_property
+    def facts(self) -> Facts:
+        """What is known of each design."""
+        return Facts.of(self.coordinates.facts)
+
+    @property
+    def inverse(self) -> Floats:
+        """The coefficients that make the basis from the unit columns, (D, h, p)."""
+        coordinates = self.factors.coordinates
+        return coordinates.loadings if coordinates.rotation is None else self._rotated
+
+    @cached_property
+    def _rotated(self) -> Floats:
+        assert self.coordinates.rotation is not None
+        return read_only(self.coordinates.rotation @ self.coordinates.loadings)
+
+    @cached_property
+    def arrays(self) -> Compression:
+        """The compression with its factor, which wide data form only now."""
+        (_, z, columns, facts, _, _), factor, singular, unscaled = self.factors
+        if factor is None:
+            assert singular is not None
+            assert not unscaled
+            factor = read_only(self.inverse * singular[:, :, None] ** 2)
+        return Compression(factor, self.inverse, z, columns, facts)
 
     @property
     def replications(self) -> int:
         """The number of responses over all designs."""
-        count: int = self.z.size // self.z.shape[2]
-        return count
+        designs, responses, _ = self.z.shape
+        return int(designs * responses)
 
     def designs(self, first: int, last: int) -> slice:
         """Return the designs that a span of replications uses."""
@@ -105,14 +129,16 @@ class Compressed:
         """Repeat each design's values for each of its responses."""
         return values if self.z.shape[1] == 1 else np.repeat(values, self.z.shape[1], axis=0)
 
-    def response(self, row: int) -> Floats:
-        """Return a row of `columns` for each replication's response."""
-        return self.columns[:, row, self.schema.p :].ravel()
-
     @cached_property
     def _summary(self) -> tuple[Floats, Floats, Floats, Bools, float]:
-        out, deficient = np.empty((3, self.replications)), np.empty(len(self.facts), bool)
-        noise = summarise(self.columns, self.facts, self.schema.p, out, deficient)
+        _, _, columns, facts, _, _ = self.coordinates
+        out, deficient = np.empty((3, self.replications)), np.empty(len(facts), bool)
+        noise = summarise(columns, facts, self.schema.p, out, deficient)
+        if self.distinct is not None:  # copies add no degrees of freedom to a saturated model
+            saturated = self.spread(self.facts.rows) - out[1] >= self.distinct
+            out[1:, saturated] = [[0.0], [np.nan]]
+        out.setflags(write=False)
+        deficient.setflags(write=False)
         return out[0], out[1], out[2], deficient, noise
 
     @property
@@ -149,7 +175,7 @@ class Compressed:
         """Return the user's σ², or else its estimate, for each unit response."""
         if sigma2 is None:
             return self.variance
-        deviations: Floats = np.sqrt(sigma2) * self.response(SCALE)
+        deviations: Floats = np.sqrt(sigma2) * self.responses.scale
         return deviations**2
 
     def user_variance(self, sigma2: float | None) -> Floats:
@@ -160,25 +186,27 @@ class Compressed:
 
     def to_user_squares(self, squares: Floats) -> Floats:
         """Convert sums of squares of the unit responses, with replications on the first axis."""
-        norms = self.response(NORM)
+        norms = self.responses.norm
         with np.errstate(over="ignore"):
             return (squares.T * norms * norms).T
 
     def lacks_df(self, need: str, remedy: str = "") -> ValueError:
         """Return the error for something that needs residual degrees of freedom."""
-        rows = int(self.facts[0, COUNT])
+        rows = f"{self.facts.rows[0]:,.0f} rows"
+        if self.distinct is not None:
+            rows += f", of which {self.distinct[0]:,.0f} are not copies of another"
         size = self.schema.p + self.schema.intercept
         return ValueError(
             f"{need} needs residual degrees of freedom to estimate the error variance, but the "
-            f"full model has {size:,} coefficients for {rows:,} rows{remedy}"
+            f"full model has {size:,} coefficients for {rows}{remedy}"
         )
 
     def restricted(self, used: Bools) -> Compressed:
         """Return the compression with the other columns set aside, as if they were constant."""
-        columns = self.columns.copy()
-        columns[:, NORM, : self.schema.p] *= used
-        columns[:, [ORIGIN, OFFSET], : self.schema.p] *= used
-        return merge([replace(self, columns=columns)])
+        columns = Columns.of(self.coordinates.columns.copy())
+        for row in columns.norm, columns.origin, columns.offset:
+            row[:, : self.schema.p] *= used
+        return _merge([self], [columns])
 
 
 def _check_alike(a: Compressed, b: Compressed) -> None:
@@ -199,59 +227,22 @@ def _check_alike(a: Compressed, b: Compressed) -> None:
     raise ValueError(f"these compressions cannot merge, because they differ in their {difference}")
 
 
-def merge(parts: Sequence[Compressed]) -> Compressed:
-    """Compress the parts' factors stacked, with a row for each mean and one for the residuals."""
-    schema, p = parts[0].schema, parts[0].schema.p
-    columns = np.stack([a.columns for a in parts])
-    facts = np.stack([a.facts for a in parts])
-    weights = np.where(facts[:, :, COUNT] > 0, facts[:, :, WEIGHT], 0.0)[:, :, None]
-    weight = weights.sum(axis=0)
-    weight[weight == 0] = 1.0
-    origin = np.take_along_axis(columns[:, :, ORIGIN], weights.argmax(axis=0)[None], axis=0)[0]
-    offsets = (columns[:, :, ORIGIN] - origin) + columns[:, :, OFFSET]
-    offset = (offsets * (weights / weight)).sum(axis=0)
-
-    residual = np.hypot.reduce(np.sqrt(columns[:, :, RSS]) * columns[:, :, NORM], axis=0)
-    blocks = [(np.sqrt(weights) * (offsets - offset)).swapaxes(0, 1), residual[:, None]]
-    for part in parts:
-        unit = np.concatenate([part.factor, part.z.swapaxes(1, 2)], axis=2)
-        blocks.append(unit * part.columns[:, NORM, None])
-    stack = np.concatenate(blocks, axis=1)
-    needed = np.asarray(stack.any(axis=(0, 2)))
-    needed[0] = True
-    stack = stack if needed.all() else stack[:, needed]
-
-    levels = np.abs(origin + offset) * np.sqrt(weight)
-    X, Y = stack[:, :, :p], stack[:, :, p:]
-    merged = Compressed(schema, *factorise(X, Y, UNWEIGHTED, False, levels, 1))
-    merged.columns[:, ORIGIN], merged.columns[:, OFFSET] = origin, offset
-    merged.facts[:, COUNT] = facts[:, :, COUNT].sum(axis=0)
-    merged.facts[:, WEIGHT] = weight[:, 0]
-    merged.facts[:, FIXED] = schema.intercept
-    leans = columns[:, :, LEAN] * columns[:, :, NORM] * np.sqrt(weights / weight)
-    merged.columns[:, LEAN] = leans.sum(axis=0) * merged.columns[:, SCALE]
-    settle_merged(merged.columns, merged.facts, p)
+def _merge(parts: Sequence[Compressed], columns: Sequence[Columns]) -> Compressed:
+    schema = parts[0].schema
+    stacked = [
+        Part(a.arrays.factor, a.z, own, a.facts) for a, own in zip(parts, columns, strict=True)
+    ]
     if dropped := sum(part.schema.dropped for part in parts):
         schema = replace(schema, dropped=dropped)
-    no_basis = np.empty((len(origin), 0, 0))
-    log_weight = sum(part.log_weight for part in parts)
-    return replace(merged, schema=schema, basis=no_basis, log_weight=log_weight)
-
-
-def compress_rows(
-    rows: Rows, workers: int, scale: bool | None = None, cholesky_only: bool = False
-) -> Compressed:
-    """Compress checked rows, slab by slab if they are many.
-
-    A fit that will need the spectrum, and no triangle, gives its `scale` option.
-    `cholesky_only` raises CollinearError for rows that need a slower method.
-    """
-    schema = rows.schema
-    try:
-        if not rows.is_one_slab:
-            return Compressed(schema, *factorise_slabs(rows, workers, cholesky_only))
-        X, Y, roots = rows.whole()
-        factors = factorise(X, Y, roots, schema.intercept, NO_LEVELS, workers, scale, cholesky_only)
-        return Compressed(schema, *factors)
-    except NotFiniteError:
-        raise not_finite_error(rows) from None
+    counts = [part.spread(part.facts.rows) for part in parts]
+    own = [
+        count if a.distinct is None else a.distinct for a, count in zip(parts, counts, strict=True)
+    ]
+    distinct, total = np.sum(own, axis=0), np.sum(counts, axis=0)
+    distinct = np.where(distinct <= ROWS_PER_COLUMN * schema.p, distinct, total)
+    return Compressed(
+        schema,
+        factorise_parts(stacked, schema),
+        sum(part.log_weight for part in parts),
+        distinct if (distinct < total).any() else None,
+    )

@@ -1,128 +1,103 @@
 """The calls to the kernels that factorise tall and wide rows."""
 
-import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import layout
 from ..kernels.arrays import Floats
-from ..kernels.compression import compress_designs
-from ..kernels.eigen import SMALL_SIDE
-from ..kernels.householder import reflect_designs
-from ..kernels.principal import compress_principal
-from ..kernels.rank import reveal_ranks
-from ..kernels.responses import compress_responses
-from ..kernels.wide import compress_wide_designs
+from ..kernels.compression.layout import COLUMN_ROWS, FACTS, CompressionOut, Coordinates
+from ..kernels.compression.rank import reveal_ranks
+from ..kernels.compression.tall import factor_designs, reflect_designs
+from ..kernels.compression.wide import WideOut, compress_wide_designs
+from ..kernels.constants import NOT_FINITE, RANK_UNKNOWN
 from ..support.workers import in_blocks
+from .bad_values import not_finite_error
+from .chunks import rungs_by_chunks
+from .rows import Rows
 
 SVD_FAILED_MESSAGE = "the singular value decomposition of X did not converge"
 
-# A lane for each response pays up to so many rows, and from so many responses plus four a column.
-_SHORT, _MANY_RESPONSES = 160, 64
 
-NO_LEVELS = np.empty((1, 0))
-NO_BASIS = np.empty((1, 0, 0))
+class Factors(NamedTuple):
+    """Tall rows leave a triangle, and wide ones their singular values.
 
-# The fields of a `Compressed` that follow its schema. Naming them would slow small fits by 3%.
-Factors = tuple[
-    Floats | None, Floats, Floats, Floats, Floats, Floats, Floats, Floats | None, bool,
-    Floats | float,
-]  # fmt: skip
+    Those are of the unit columns, unless a fit asked for the `unscaled` ones.
+    """
 
-
-class NotFiniteError(Exception):
-    """The kernels saw a value that is not finite; the caller knows the rows and can say which."""
+    coordinates: Coordinates
+    triangle: Floats | None
+    singular: Floats | None = None
+    unscaled: bool = False
 
 
-class CollinearError(Exception):
-    """Cholesky's method would fail or lose digits, and the caller has a way of its own."""
+def _cost(rows: Rows) -> float:
+    (_, count, responses), p = rows.Y.shape, rows.schema.p
+    return float(350 + count * (p + responses) * (0.4 + (count if count < p else p) / 60))
 
 
-def error_of(status: int) -> Exception:
-    """Return the error that a factorisation's last status stands for."""
-    if status == layout.NOT_FINITE:
-        return NotFiniteError()
-    return np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
+def _rungs(rows: Rows, removed: Floats | None, out: CompressionOut, workers: int) -> Iterator[int]:
+    """Yield the status of Cholesky's method and then, if asked, of Householder's."""
+    batch, intercept, designs, cost = rows.whole(), rows.schema.intercept, len(out.z), _cost(rows)
+    yield in_blocks(factor_designs, designs, cost, workers, batch, intercept, removed, out)
+    yield in_blocks(reflect_designs, designs, 4 * cost, workers, batch, intercept, out)
 
 
-def log_weight_of(roots: Floats) -> Floats:
-    """Return the sum of the logarithms of each design's positive weights."""
-    sums: Floats = np.log(np.where(roots == 0, 1.0, roots)).sum(axis=1)
-    return 2 * sums
+def _factorise_tall(rows: Rows, removed: Floats | None, workers: int) -> tuple[int, Factors]:
+    """Climb the ladder of `kernels.compression.tall` until the rank is known."""
+    (designs, _, responses), p = rows.Y.shape, rows.schema.p
+    triangle, inverse = np.empty((designs, p, p)), np.empty((designs, p, p))
+    z, facts = np.empty((designs, responses, p)), np.empty((designs, FACTS))
+    columns = np.empty((designs, COLUMN_ROWS, p + responses))
+    out = CompressionOut(triangle, inverse, z, columns, facts)
+    whole = rows.is_one_chunk
+    for status in (
+        _rungs(rows, removed, out, workers) if whole else rungs_by_chunks(rows, out, workers)
+    ):
+        if status != RANK_UNKNOWN:
+            break
+    else:
+        status = in_blocks(reveal_ranks, designs, 100 * p * p, workers, out)
+    return status, Factors(Coordinates(inverse, z, columns, facts, None, None), triangle)
+
+
+def _factorise_wide(
+    rows: Rows, removed: Floats | None, scale: bool, workers: int
+) -> tuple[int, Factors]:
+    (designs, h, responses), p = rows.Y.shape, rows.schema.p
+    # Allocated apart, these two would cost a loop of fits as much again in page faults.
+    both = np.empty(designs * (h * p + COLUMN_ROWS * (p + responses)))
+    coordinates = Coordinates(
+        loadings=both[: designs * h * p].reshape(designs, h, p),
+        z=np.empty((designs, responses, h)),
+        columns=both[designs * h * p :].reshape(designs, COLUMN_ROWS, -1),
+        facts=np.empty((designs, FACTS)),
+        rotation=np.empty((designs, h, h)),
+        vectors=np.empty((designs, h, h)),
+    )
+    out = WideOut._make((*coordinates, np.empty((designs, h))))
+    status = in_blocks(
+        compress_wide_designs, designs, _cost(rows) + h * h * max(60, h / 5), workers,
+        rows.whole(), rows.schema.intercept, removed, scale, out,
+    )  # fmt: skip
+    if status == RANK_UNKNOWN:
+        return _factorise_wide(rows, removed, True, workers)
+    return status, Factors(coordinates, None, out.singular, not scale)
 
 
 def factorise(
-    X: Floats,
-    Y: Floats,
-    roots: Floats,
-    intercept: bool,
-    levels: Floats,
-    workers: int,
-    scale: bool | None = None,
-    cholesky_only: bool = False,
+    rows: Rows, workers: int, scale: bool = True, removed: Floats | None = None
 ) -> Factors:
     """Reduce each design to a triangle or, if it is wide, to its singular value decomposition.
 
-    A fit that needs the spectrum alone gives its `scale`. Large and well-conditioned tall designs
-    then go to that decomposition too, and it is of the working columns wherever that is safe.
+    A fit that needs only the spectrum of its unscaled columns passes `scale=False`. `removed` holds
+    the lengths of any means that were taken out of the rows before.
     """
-    (designs, count, p), responses = X.shape, Y.shape[2]
-    h = count if count < p else p
-    z = np.empty((designs, responses, h))
-    described = designs, layout.COLUMN_ROWS, p + responses
-    facts = np.empty((designs, layout.FACTS))
-    cost = 350 + count * (p + responses) * (0.4 + h / 60)
-    triangle = singular = None
-    if count > p:
-        basis = rotation = NO_BASIS if designs == 1 else np.empty((designs, 0, 0))
-        triangle, loadings = np.empty((designs, p, p)), np.empty((designs, p, p))
-        columns = np.empty(described)
-        outputs = triangle, loadings, z, columns, facts
-        if scale is None or p <= SMALL_SIDE:
-            many = responses >= _MANY_RESPONSES + 4 * p and count <= _SHORT
-            compress = compress_responses if many else compress_designs
-            status = in_blocks(
-                compress, designs, cost, workers, X, Y, roots, intercept, levels, *outputs
-            )
-        else:
-            singular = np.empty((designs, p))
-            status = in_blocks(
-                compress_principal, designs, cost + p**3 / 5, workers,
-                X, Y, roots, intercept, scale, singular, *outputs,
-            )  # fmt: skip
-            triangular = facts[:, layout.TRIANGULAR]
-            if status == layout.NOT_FINITE or triangular.all():
-                singular = None
-            elif triangular.any():  # a batch must be of one kind
-                return factorise(X, Y, roots, intercept, levels, workers)
-            else:
-                triangle = None
-        if cholesky_only and status == layout.RANK_UNKNOWN:
-            raise CollinearError
-        # Each slower method takes what the last left, and is compiled only if it is ever needed.
-        if status == layout.RANK_UNKNOWN:
-            status = in_blocks(
-                reflect_designs, designs, 4 * cost, workers, X, Y, roots, intercept, *outputs
-            )
-        if status == layout.RANK_UNKNOWN:
-            status = in_blocks(reveal_ranks, designs, 100 * p * p, workers, *outputs)
-    elif cholesky_only:
-        raise CollinearError
+    if rows.Y.shape[1] > rows.schema.p:
+        status, factors = _factorise_tall(rows, removed, workers)
     else:
-        # Allocated apart, these two would cost a loop of fits as much again in page faults.
-        both, singular = np.empty(designs * h * p + math.prod(described)), np.empty((designs, h))
-        loadings = both[: designs * h * p].reshape(designs, h, p)
-        columns = both[designs * h * p :].reshape(described)
-        basis, rotation = np.empty((2, designs, h, h))
-        status = in_blocks(
-            compress_wide_designs, designs, cost + h * h * max(60, h / 5), workers,
-            X, Y, roots, intercept, levels, scale is not False,
-            singular, basis, rotation, loadings, z, columns, facts,
-        )  # fmt: skip
-        if status == layout.RANK_UNKNOWN:
-            return factorise(X, Y, roots, intercept, levels, workers)
+        status, factors = _factorise_wide(rows, removed, scale, workers)
     if status:
-        raise error_of(status)
-    unscaled = singular is not None and scale is False
-    log_weight = log_weight_of(roots) if roots.size else 0.0
-    return triangle, rotation, loadings, z, columns, facts, basis, singular, unscaled, log_weight
+        failure = np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
+        raise not_finite_error(rows) if status == NOT_FINITE else failure
+    return factors

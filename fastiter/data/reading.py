@@ -20,7 +20,7 @@ from .frames import (
     table_labels,
 )
 from .numbers import FLOAT, as_csr, as_floats, as_numbers, table_to_matrix
-from .rows import UNWEIGHTED, Rows
+from .rows import Rows
 from .schema import Layout, Schema, plain_schema
 lazy from .formulas.training import encode
 
@@ -77,10 +77,10 @@ def _read_response(y: Any, shape: tuple[int, ...]) -> tuple[Floats, Layout]:
     return Y, "single" if Y.shape[2] == 1 else "shared"
 
 
-def _read_weights(sample_weight: Any, shape: tuple[int, ...], droppable: bool) -> Floats:
+def _read_weights(sample_weight: Any, shape: tuple[int, ...], droppable: bool) -> Floats | None:
     """Return the roots of the weights; `shape` is that of X without its columns."""
     if sample_weight is None:
-        return UNWEIGHTED
+        return None
     weights = as_floats(sample_weight, "sample_weight")
     if weights.shape not in (shape, shape[-1:], (*shape, 1)):
         allowed = " or ".join(map(str, dict.fromkeys([shape[-1:], shape])))
@@ -107,12 +107,12 @@ def _drop_missing(rows: Rows) -> Rows:
         incomplete[rows_of_entries(X, np.flatnonzero(np.isnan(X.data)))] = True
     else:
         incomplete |= np.isnan(X[0].min(axis=1))
-    if rows.roots.size:
+    if rows.roots is not None:
         incomplete |= np.isnan(rows.roots[0])
     if not incomplete.any():
         return rows
     rows = rows.take(np.flatnonzero(~incomplete))
-    if incomplete.all() or (rows.roots.size and not rows.roots.any()):
+    if incomplete.all() or (rows.roots is not None and not rows.roots.any()):
         raise ValueError("no rows are left after dropping those with missing values")
     dropped = rows.schema.dropped + int(incomplete.sum())
     return rows._replace(schema=dataclasses.replace(rows.schema, dropped=dropped))
@@ -138,15 +138,15 @@ def _read_formula(
     count = _count_rows(frame)
     check_aligned(pandas_indexes(frame, "data") + pandas_indexes(sample_weight, "sample_weight"))
     roots = _read_weights(sample_weight, (count,), drop)
-    wanted = roots[0] > 0 if roots.size else np.ones(count, bool)
+    wanted = roots[0] > 0 if roots is not None else np.ones(count, bool)
     X, y, encoding, used = encode(formula, frame, intercept, drop, wanted, name, beside)
     Y, layout = _read_response(y, X.shape)
-    dropped = count - len(X) - int(np.count_nonzero(roots == 0))
+    dropped = count - len(X) - (0 if roots is None else int(np.count_nonzero(roots == 0)))
     responses = tuple(response.name for response in encoding.responses)
     schema = Schema(
         X.shape[1], encoding.intercept, layout, encoding.names, encoding, dropped, responses, drop
     )
-    return Rows(X[None], Y, roots[:, used] if roots.size else roots, schema, np.flatnonzero(used))
+    return Rows(X[None], Y, None if roots is None else roots[:, used], schema, np.flatnonzero(used))
 
 
 def _count_rows(table: Any) -> int:
@@ -202,7 +202,7 @@ def read_rows(
         and missing == "raise"
     ):  # the case that simulations repeat
         schema = plain_schema(X.shape[1], intercept, "single")
-        return Rows(X[None], y[None, :, None], UNWEIGHTED, schema)
+        return Rows(X[None], y[None, :, None], None, schema)
 
     intercept = options.flag("intercept", intercept)
     drop = options.choice("missing", missing, ("raise", "drop")) == "drop"
@@ -226,4 +226,4 @@ def read_design(X: Any, intercept: object) -> Rows:
         raise ValueError(f"X must have shape (rows, columns), not {X.shape}")
     schema = plain_schema(X.shape[1], options.flag("intercept", intercept), "single", names)
     Y = np.zeros((1, X.shape[0], 1))
-    return Rows(X[None] if isinstance(X, np.ndarray) else X, Y, UNWEIGHTED, schema)
+    return Rows(X[None] if isinstance(X, np.ndarray) else X, Y, None, schema)

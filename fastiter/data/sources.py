@@ -1,13 +1,18 @@
 """What a fit works from: rows, which it compresses, or a compression made earlier."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..support import options
 from ..support.workers import check_workers
-from .compressed import Compressed, compress_rows
+from .compressed import Compressed
+from .copies import without_copies
+from .factorisation import factorise
 from .reading import read_rows
 from .rows import Rows
+from .weights import check_weights
 
 # Past this a sparse X is only for the solvers that work on its rows.
 SPARSE_COLUMN_LIMIT = 5000
@@ -31,19 +36,42 @@ def read(
     return X
 
 
+class Source(NamedTuple):
+    """A compression, its rows if they are at hand, and the `distinct` ones if some are copies."""
+
+    data: Compressed
+    rows: Rows | None
+    distinct: Rows | None = None
+
+
+def compress_rows(rows: Rows, workers: int, scale: bool = True) -> Compressed:
+    """Compress checked rows; `factorise` explains `scale`."""
+    factors, roots = factorise(rows, workers, scale), rows.roots
+    if roots is None:
+        return Compressed(rows.schema, factors)
+    check_weights(rows, roots, factors, workers)
+    return Compressed(rows.schema, factors, 2 * np.log(np.where(roots == 0, 1, roots)).sum(axis=1))
+
+
 def compressed(
-    source: Rows | Compressed, workers: int, scale: bool | None = None
-) -> tuple[Compressed, Rows | None]:
-    """Return the compression, as `compress_rows` makes it, and the rows if they are at hand."""
+    source: Rows | Compressed, workers: int, scale: bool = True, find_copies: bool = True
+) -> Source:
+    """Compress the rows, if that is still to do."""
     if isinstance(source, Compressed):
-        return source, None
+        counted = find_copies or source.distinct is None
+        return Source(source if counted else replace(source, distinct=None), None)
     p = source.schema.p
     if p > SPARSE_COLUMN_LIMIT and source.sparse:
         raise ValueError(
             f"a sparse X of {p:,} columns is too wide to compress (the limit is "
             f'{SPARSE_COLUMN_LIMIT:,}); use iterate with solver="krylov"'
         )
-    return compress_rows(source, workers, scale), source
+    data = compress_rows(source, workers, scale)
+    distinct = without_copies(source, data.coordinates.columns, workers) if find_copies else None
+    if distinct is None:
+        return Source(data, source)
+    counts = np.full(data.replications, np.count_nonzero(distinct.all_roots, axis=1), float)
+    return Source(replace(data, distinct=counts), source, distinct)
 
 
 def need_rows(rows: Rows | None, need: str, remedy: str = "") -> Rows:
@@ -78,4 +106,4 @@ def compress(
     Compressed
     """
     source = read(X, y, data, intercept, sample_weight, missing)
-    return compressed(source, check_workers(workers))[0]
+    return compressed(source, check_workers(workers)).data

@@ -12,10 +12,9 @@ import numpy as np
 from ..data.compressed import Compressed
 from ..data.frames import form, series_to_mapping
 from ..data.numbers import as_finite
-from ..kernels.arrays import Bools, Floats
-from ..kernels.contrasts import express_contrasts
-from ..kernels.full_model import estimate_contrasts
-from ..kernels.layout import ACCURACY, NOISE, NORM
+from ..kernels.arrays import Floats
+from ..kernels.compression.layout import Coordinates
+from ..kernels.inference.contrasts import Expressed, express_contrasts
 from ..support import options
 from ..support.workers import BLOCK_COST, blas_for, run, spans
 
@@ -72,111 +71,66 @@ def parameter_contrasts(p: int, intercept: bool, which: Any = None) -> Contrasts
 
 
 class Basis(NamedTuple):
-    """A compression with one choice of orthonormal basis, and the HC3 covariance of z in it."""
+    """A compression, and its coordinates in the orthonormal basis that a fit works in."""
 
     data: Compressed
-    own_directions: Floats | None  # None for the compression's, which wide data form on demand
-    z: Floats
-    omega: Floats | None
+    coordinates: Coordinates
 
     @property
-    def directions(self) -> Floats:
-        """The coefficients that make the basis from the unit columns, (D, h, p)."""
-        return self.data.inverse if self.own_directions is None else self.own_directions
+    def formed(self) -> Coordinates:
+        """The coordinates with the inverse as their loadings, which wide data form only now."""
+        if self.coordinates.rotation is None:
+            return self.coordinates
+        return self.coordinates._replace(loadings=self.data.inverse, rotation=None)
 
 
 @dataclass
 class Tile:
-    """Some contrasts for replications `first` to `last`; D is 1 or their number."""
+    """Some contrasts for replications `first` to `last`, as `Expressed` describes them."""
 
     basis: Basis
     first: int
     last: int
-    unit: Floats  # (D, n, 1 + p), on the intercept's and the unit columns
-    coordinates: Floats  # (D, n, 1 + h), on the basis
-    squares: Floats  # (D, n), the squared lengths of the coordinates
-    base: Floats  # (replications, n)
-    size: Floats  # (replications, n); NaN for a contrast of constant columns alone
+    unit: Floats
+    coordinates: Floats
+    squares: Floats
+    base: Floats
+    size: Floats
+
+    @property
+    def own(self) -> slice:
+        """Its replications."""
+        return slice(self.first, self.last)
 
     @property
     def z(self) -> Floats:
         """The responses' coordinates, (replications, h)."""
-        return self.basis.z.reshape(-1, self.basis.z.shape[2])[self.first : self.last]
+        z = self.basis.coordinates.z
+        return z.reshape(-1, z.shape[2])[self.first : self.last]
+
+    @property
+    def offsets(self) -> Floats:
+        """Least squares' estimates, (replications, n)."""
+        offsets: Floats = np.vecdot(self.coordinates[:, :, 1:], self.z[:, None])
+        return offsets
 
     def to_user(self, offsets: Floats) -> Floats:
         """Convert offsets of shape (..., replications, n)."""
         return self.base + self.size * offsets
 
-    def full_model(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """Return least squares' offsets and their variances, NaN for what is not estimable.
-
-        Then, up to one factor, their covariances with the basis coordinates and their variances.
-        """
-        data = self.basis.data
-        omega = self.basis.omega
-        own = slice(self.first, self.last)
-        offsets = np.empty(self.base.shape)
-        estimate_contrasts(self.coordinates, self.z, offsets)
-        if omega is None:
-            spread, form = self.coordinates, self.squares
-            variances = form * data.variance[own, None]
-        else:
-            spread = self.coordinates @ omega[own]
-            variances = form = np.vecdot(spread, self.coordinates)
-        designs = data.designs(self.first, self.last)
-        if np.count_nonzero(data.deficient[designs]):
-            variances = np.where(estimable(data, designs, self.unit), variances, np.nan)
-        return offsets, variances, spread, form
-
-
-def _row_space(data: Compressed, designs: slice) -> tuple[Floats, Floats]:
-    """Return the right singular vectors of deficient designs, and a tolerance for lying in them."""
-    inverse, noise = data.inverse[designs], data.columns[designs, NOISE, : data.schema.p]
-    lengths = np.sqrt(np.einsum("dip,dip->di", inverse, inverse))[:, :, None]
-    tolerance = 1e-13 + 16 * (data.facts[designs, ACCURACY] + (noise**2).sum(axis=1))
-    return inverse / np.where(lengths > 0, lengths, 1.0), tolerance[:, None]
-
-
-def estimable(data: Compressed, designs: slice, unit: Floats) -> Bools:
-    """Return whether the data determine each contrast in unit form."""
-    right, tolerance = _row_space(data, designs)
-    slopes = unit[:, :, 1:]
-    outside = slopes - (slopes @ right.swapaxes(1, 2)) @ right
-    within: Bools = (outside**2).sum(axis=2) <= tolerance * (unit**2).sum(axis=2)
-    return within | ~data.deficient[designs, None]
-
-
-def estimable_parameters(data: Compressed) -> Bools:
-    """Return whether the data determine each parameter, (D, parameters), with no p × p matrix."""
-    schema, everything = data.schema, slice(None)
-    right, tolerance = _row_space(data, everything)
-    exempt = (data.columns[:, NORM, : schema.p] == 0) | ~data.deficient[:, None]
-    slopes: Bools = exempt | (1 - np.einsum("dip,dip->dp", right, right) <= tolerance)
-    if not schema.intercept:
-        return slopes
-    basis = Basis(data, data.inverse, data.z, None)
-    first = parameter_contrasts(schema.p, True, np.zeros(1, int))
-    unit = express(basis, first, 0, data.replications, slice(None)).unit
-    return np.concatenate([estimable(data, everything, unit), slopes], axis=1)
-
 
 def express(basis: Basis, contrasts: Contrasts, first: int, last: int, chosen: slice) -> Tile:
     """Put some contrasts in unit form for a span of replications."""
-    data, (slopes, leads) = basis.data, contrasts
-    designs = data.designs(first, last)
+    (slopes, leads), designs, formed = contrasts, basis.data.designs(first, last), basis.formed
     slopes = np.ascontiguousarray(slopes[designs if len(slopes) > 1 else slice(None), chosen])
     leads = np.ascontiguousarray(leads[designs if len(leads) > 1 else slice(None), chosen])
-    directions, n = basis.directions[designs], leads.shape[1]
-    count, h, p = directions.shape
-    unit = np.empty((count, n, 1 + p))
-    coordinates = np.empty((count, n, 1 + h))
-    squares = np.empty((count, n))
-    base, size = np.empty((2, last - first, n))
-    outputs = unit, coordinates, squares, base, size
-    inputs = slopes, leads, directions, data.columns[designs], data.facts[designs]
+    count, n, (_, h, p) = designs.stop - designs.start, leads.shape[1], formed.loadings.shape
+    unit, coordinates = np.empty((count, n, 1 + p)), np.empty((count, n, 1 + h))
+    base, size = np.empty((last - first, n)), np.empty((last - first, n))
+    out = Expressed(unit, coordinates, np.empty((count, n)), base, size)
     with blas_for(n * h * p / 8):
-        express_contrasts(*inputs, first % data.z.shape[1], *outputs)
-    return Tile(basis, first, last, *outputs)
+        express_contrasts(slopes, leads, formed, first, out)
+    return Tile(basis, first, last, *out)
 
 
 class Plan(NamedTuple):

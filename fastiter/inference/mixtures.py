@@ -6,61 +6,54 @@ from typing import Any
 import numpy as np
 
 from ..data.numbers import as_finite, as_floats
-from ..kernels import pieces
-from ..kernels.arrays import Floats, Ints
-from ..kernels.curves import evaluate_curve
-from ..kernels.student import t_peaks
+from ..kernels.arrays import Floats
+from ..kernels.inference import mixtures
+from ..kernels.inference.mixtures import Mixtures
 from ..support import options
 from ..support.workers import in_blocks
+from .exact import critical
 from .interval import Interval
 
-_IN_TURN, _NOTHING = np.empty(0, np.int64), np.empty(0)
-
 _FAULTS = {
-    pieces.BAD_ESTIMATE: f"estimates must be finite, at most {pieces.LARGEST:g} in size",
-    pieces.BAD_SE: f"se must be finite and 0 or more, at most {pieces.LARGEST:g}",
-    pieces.BAD_DF: (
-        f"df must be above 0, at least {pieces.LEAST_DF}, or None for the normal distribution"
+    mixtures.BAD_ESTIMATE: f"estimates must be finite, at most {mixtures.LARGEST:g} in size",
+    mixtures.BAD_SE: f"se must be finite and 0 or more, at most {mixtures.LARGEST:g}",
+    mixtures.BAD_DF: (
+        f"df must be above 0, at least {mixtures.LEAST_DF}, or None for the normal distribution"
     ),
-    pieces.BAD_WEIGHTS: "weights must be 0 or more and sum to 1 over the candidates",
-    pieces.BAD_THETA: "theta must not be NaN",
+    mixtures.BAD_WEIGHTS: "weights must be 0 or more and sum to 1 over the candidates",
+    mixtures.BAD_THETA: "theta must not be NaN",
 }
 
 
-def _flat(values: Floats, shape: tuple[int, ...]) -> Floats:
-    """Return values for every mixture in turn or, if all share them, for one."""
+def _rows(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """Return a row of values for every mixture or, if all share them, for one."""
     if values.shape != shape:
         values = np.full(shape[-1:] if values.ndim <= 1 else shape, values)
-    return values.ravel()
+    return np.ascontiguousarray(values).reshape(-1, shape[-1])
 
 
-def _read(
-    estimates: Any, se: Any, weights: Any, df: Any
-) -> tuple[tuple[int, ...], tuple[Floats, ...]]:
-    """Return the common shape, and the estimates, se, df and weights as the kernels take them."""
-    estimates = as_floats(estimates, "estimates")
-    se = as_floats(se, "se")
-    weights = as_floats(weights, "weights")
-    shape = estimates.shape
-    freedom = _NOTHING if df is None else as_floats(df, "df")
-    df_fits = df is None or freedom.shape in (shape, shape[-1:])
-    if not (shape == se.shape == weights.shape and df_fits):
-        try:
-            shape = np.broadcast(estimates, se, weights, 0 if df is None else freedom).shape
-        except ValueError:
-            raise ValueError(
-                f"estimates {estimates.shape}, se {se.shape}, weights {weights.shape} and "
-                f"df {np.shape(df)} must have shapes that broadcast to (..., candidates)"
-            ) from None
-        estimates, se, weights = (_flat(values, shape) for values in (estimates, se, weights))
-        freedom = freedom if df is None else _flat(freedom, shape)
+def _read(estimates: Any, se: Any, weights: Any, df: Any) -> tuple[tuple[int, ...], Mixtures]:
+    """Return the common shape, and the mixtures as the kernels take them."""
+    given = estimates, se, freedom, weights = (
+        as_floats(estimates, "estimates"),
+        as_floats(se, "se"),
+        as_floats(math.inf if df is None else df, "df"),
+        as_floats(weights, "weights"),
+    )
+    try:
+        shape = np.broadcast(*given).shape
+    except ValueError:
+        raise ValueError(
+            f"estimates {estimates.shape}, se {se.shape}, weights {weights.shape} and "
+            f"df {freedom.shape} must have shapes that broadcast to (..., candidates)"
+        ) from None
     if not (shape and shape[-1]):
         raise ValueError(f"estimates must have shape (..., candidates), not {shape}")
-    return shape, (estimates.ravel(), se.ravel(), freedom.ravel(), weights.ravel())
+    return shape, Mixtures(*[_rows(values, shape) for values in given])
 
 
 def _as_interval(out: Floats, shape: tuple[int, ...], level: float, method: str) -> Interval:
-    lower, upper, estimate = out.reshape(-1, 3).T.reshape(3, *shape) if shape else out.tolist()
+    lower, upper, estimate = out.reshape(3, *shape) if shape else out.ravel().tolist()
     return Interval(lower, upper, estimate, level, method)
 
 
@@ -68,13 +61,13 @@ def _interval(
     method: str, estimates: Any, se: Any, weights: Any, df: Any, level: float
 ) -> Interval:
     level = options.confidence_level(level)
-    shape, flat = _read(estimates, se, weights, df)
+    shape, given = _read(estimates, se, weights, df)
     count = math.prod(shape[:-1])
-    out = np.empty(3 * count)
-    solve, cost = (
-        (pieces.solve_wald_pieces, 2) if method == "wald" else (pieces.solve_mata_pieces, 60)
-    )
-    if fault := in_blocks(solve, count, cost * shape[-1], -1, shape[-1], *flat, level, out):
+    out = np.empty((3, count))
+    wald, cost = (critical(level, given.df), 3) if method == "wald" else (None, 60)
+    if fault := in_blocks(
+        mixtures.solve_given, count, cost * shape[-1], -1, given, level, wald, out
+    ):
         raise ValueError(_FAULTS[fault])
     return _as_interval(out, shape[:-1], level, method)
 
@@ -156,40 +149,31 @@ def bootstrap_interval(replicates: Any, weights: Any, *, level: float = 0.95) ->
         )
     stacked = np.ascontiguousarray(np.broadcast_to(draws, (*shape, count)))
     stacked = stacked.reshape(-1, candidates, count)
-    out = np.empty(3 * len(stacked))
+    out = np.empty((3, len(stacked)))
     fault = in_blocks(
-        pieces.summarise_replicates, len(stacked), 5 * candidates * count, -1,
-        stacked, _flat(shares, shape), level, out,
+        mixtures.summarise_replicates, len(stacked), 5 * candidates * count, -1,
+        stacked, _rows(shares, shape), level, out,
     )  # fmt: skip
-    if fault == pieces.BAD_ESTIMATE:
+    if fault == mixtures.BAD_ESTIMATE:
         as_finite(draws, "replicates")  # to say where
     if fault:
         raise ValueError(_FAULTS[fault])
     return _as_interval(out, shape[:-1], level, "bootstrap")
 
 
-def _pair_up(points: Floats, batch: tuple[int, ...]) -> tuple[tuple[int, ...], Floats, Ints]:
-    """Return the shape that points and mixtures share, and both as `evaluate_curve` takes them."""
-    if not (points.ndim and batch) or points.shape == batch:
-        return batch or points.shape, points.ravel(), _IN_TURN
+def _curve(density: bool, theta: Any, estimates: Any, se: Any, weights: Any, df: Any) -> Any:
+    shape, given = _read(estimates, se, weights, df)
+    points, batch = as_floats(theta, "theta"), shape[:-1]
+    owners = np.arange(math.prod(batch)).reshape(batch)
     try:
-        common = np.broadcast_shapes(points.shape, batch)
+        common = np.broadcast(points, owners).shape
     except ValueError:
         raise ValueError(
             f"theta has shape {points.shape}, which does not broadcast with {batch}"
         ) from None
-    owners = np.arange(math.prod(batch)).reshape(batch)
-    return common, np.full(common, points).ravel(), np.full(common, owners).ravel()
-
-
-def _curve(density: bool, theta: Any, estimates: Any, se: Any, weights: Any, df: Any) -> Any:
-    shape, flat = _read(estimates, se, weights, df)
-    common, points, owners = _pair_up(as_floats(theta, "theta"), shape[:-1])
-    out, peaks = np.empty(math.prod(common)), np.empty(flat[2].size if density else 0)
-    if peaks.size:
-        t_peaks(flat[2], peaks)
-    inputs = shape[-1], *flat, density, peaks, points, owners
-    if fault := in_blocks(evaluate_curve, out.size, 8 * shape[-1], -1, *inputs, out):
+    out = np.empty(math.prod(common))
+    inputs = given, density, np.full(common, points).ravel(), np.full(common, owners).ravel(), out
+    if fault := in_blocks(mixtures.evaluate_curve, out.size, 8 * shape[-1], -1, *inputs):
         raise ValueError(_FAULTS[fault])
     return out.reshape(common) if common else out.item()
 

@@ -6,15 +6,16 @@ import numpy as np
 
 from ..data.numbers import as_finite, as_floats
 from ..kernels.arrays import Floats
-from ..kernels.layout import NOT_FINITE
-from ..kernels.mallows import weigh_columns
-from ..kernels.weights import akaike_weights
+from ..kernels.constants import NOT_FINITE
+from ..kernels.inference.information import akaike_weights
+from ..kernels.inference.mmae import weigh_columns
 from ..support import options
 from ..support.workers import in_blocks
 
 NOT_CONVERGED_MESSAGE = "the weights did not converge to their optimality conditions"
 
-_NO_SCALES = np.empty(0)
+# As σ² and l2_ratio, these make both of MMAe's factors 1.
+_TWO, _HALF = np.array([2.0]), 0.5
 
 
 def _read_residuals(residuals: Any) -> Floats:
@@ -25,13 +26,13 @@ def _read_residuals(residuals: Any) -> Floats:
 
 
 def _per_candidate(values: Any, name: str, E: Floats) -> Floats:
-    """Return one value for each candidate, or for each candidate of each problem in turn."""
+    """Return a value for each candidate, (1 or problems, M)."""
     array = as_floats(values, name)
     if array.ndim == 1 and array.size == E.shape[-1]:
-        return array
+        return array[None]
     wanted = E.shape[:-2] + E.shape[-1:]
     try:
-        return np.broadcast_to(array, wanted).reshape(-1)
+        return np.broadcast_to(array, wanted).reshape(-1, wanted[-1])
     except ValueError:
         raise ValueError(
             f"{name} has shape {array.shape}, but residuals of shape {E.shape} need one value for "
@@ -40,16 +41,18 @@ def _per_candidate(values: Any, name: str, E: Floats) -> Floats:
 
 
 def _solve(
-    E: Floats, linear: Floats, diagonal: Floats, scales: Floats, a: float, b: float
+    E: Floats, linear: Floats, diagonal: Floats, sigma2: Floats, l2_ratio: float
 ) -> tuple[Floats, int]:
     """Return the weights and the status of `weigh_columns`."""
     if E.ndim == 2:
-        weights: Floats = np.empty(linear.size)
-        return weights, weigh_columns(0, 1, E[None], linear, diagonal, scales, a, b, weights)
-    weights = np.empty(E.shape[:-2] + E.shape[-1:])
+        weights: Floats = np.empty(linear.shape)
+        status = weigh_columns(0, 1, E[None], linear, diagonal, sigma2, l2_ratio, weights)
+        return weights[0], status
     problems = E.reshape(-1, *E.shape[-2:])
-    inputs = problems, linear, diagonal, scales, a, b, weights.ravel()
-    return weights, in_blocks(weigh_columns, len(problems), 500 + 4 * problems[0].size, -1, *inputs)
+    weights = np.empty((len(problems), E.shape[-1]))
+    inputs = problems, linear, diagonal, sigma2, l2_ratio, weights
+    status = in_blocks(weigh_columns, len(problems), 500 + 4 * problems[0].size, -1, *inputs)
+    return weights.reshape(*E.shape[:-2], -1), status
 
 
 def _failure(status: int, E: Floats, **penalties: Any) -> Exception:
@@ -81,7 +84,7 @@ def simplex_weights(residuals: Any, linear: Any, diagonal: Any = 0) -> Floats:
     """
     E = _read_residuals(residuals)
     penalties = _per_candidate(linear, "linear", E), _per_candidate(diagonal, "diagonal", E)
-    weights, status = _solve(E, *penalties, _NO_SCALES, 1.0, 1.0)
+    weights, status = _solve(E, *penalties, _TWO, _HALF)
     if status:
         raise _failure(status, E, linear=linear, diagonal=diagonal)
     return weights
@@ -107,16 +110,14 @@ def mmae_weights(residuals: Any, k: Any, sigma2: Any, *, l2_ratio: float = 0.1) 
     """
     ratio, E = options.share("l2_ratio", l2_ratio), _read_residuals(residuals)
     if isinstance(sigma2, float) or not np.iterable(sigma2):
-        variance = options.positive("sigma2", sigma2, or_zero=True)
-        scales = _NO_SCALES
+        variances = np.array([options.positive("sigma2", sigma2, or_zero=True)])
     else:
-        variance, scales = 1.0, as_finite(sigma2, "sigma2")
-        batch = E.shape[:-2]
-        if scales.shape != batch or (scales < 0).any():
+        variances, batch = as_finite(sigma2, "sigma2"), E.shape[:-2]
+        if variances.shape != batch or (variances < 0).any():
             raise ValueError(f"sigma2 must be a number or have shape {batch}, and be 0 or more")
-        scales = scales.ravel()
+        variances = variances.ravel()
     sizes = _per_candidate(k, "k", E)
-    weights, status = _solve(E, sizes, sizes, scales, (1.0 - ratio) * variance, ratio * variance)
+    weights, status = _solve(E, sizes, sizes, variances, ratio)
     if status:
         raise _failure(status, E, k=k)
     return weights
@@ -138,6 +139,7 @@ def ic_weights(values: Any) -> Floats:
     if not (array.ndim and array.size):
         raise ValueError(f"values must have shape (..., candidates), not {array.shape}")
     weights = np.empty(array.shape)
-    if not akaike_weights(array.ravel(), array.shape[-1], weights.ravel()):
+    rows = -1, array.shape[-1]
+    if not akaike_weights(np.ascontiguousarray(array).reshape(rows), weights.reshape(rows)):
         raise ValueError("values must be finite or +inf, with at least one finite in each set")
     return weights

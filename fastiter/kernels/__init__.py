@@ -5,17 +5,16 @@ the caller owns; and report failure by a status or NaN, never by an exception. O
 `*_workspace` functions allocate.
 """
 
-from .bootstrap import bootstrap_draws, bootstrap_interval
-from .bootstrap_sampling import bootstrap_limits
+from .constants import NOT_CONVERGED, NOT_FINITE, OK, RANK_UNKNOWN
 from .embedding import compress, compression_workspace, simplex_workspace
-from .filters import spectral_filter
-from .guided import guided_interval
-from .layout import NOT_CONVERGED, NOT_FINITE, OK, RANK_UNKNOWN
-from .mallows import mmae_weights
-from .mata import mata_interval
-from .recursion import richardson
-from .schulz import doubling
-from .wald import wald_interval
+from .inference.bootstrap import bootstrap_draws, bootstrap_interval, bootstrap_limits
+from .inference.guided import guided_interval
+from .inference.mata import mata_interval
+from .inference.mmae import mmae_weights
+from .inference.wald import wald_interval
+from .shrinkage.doubling import doubling
+from .shrinkage.filters import spectral_filter
+from .shrinkage.richardson import richardson
 
 __all__ = [
     "NOT_CONVERGED",

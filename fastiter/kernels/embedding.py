@@ -1,19 +1,19 @@
 """For users' compiled code: the workspaces, and the compression in their own units."""
 
+import math
 from typing import NamedTuple
 
-import numpy as np
-
 from .arrays import AnyMatrix, AnyVector, MatrixOut, VectorOut
-from .compiler import counting_kernel, kernel
-from .compression import Scratch, allocate_scratch, compress_design
-from .householder import reflect_design
-from .layout import COLUMN_ROWS, FACTS, NORM, NOT_FINITE, RANK, RANK_UNKNOWN, RSS
-from .memory import empty
-from .simplex_problem import SimplexWorkspace, allocate_simplex
+from .compression.layout import COLUMN_ROWS, FACTS, NORM, RANK, RSS, CompressionOut, RowBatch
+from .compression.tall import Scratch, allocate_scratch, factor_design, reflect_design
+from .constants import NOT_FINITE, RANK_UNKNOWN
+from .jit.compiler import driver, kernel
+from .jit.memory import empty
+from .linalg.simplex_problem import SimplexWorkspace, allocate_simplex
+from .linalg.vectors import set_multiple, set_product
 
 
-@counting_kernel
+@driver
 def simplex_workspace(candidates: int, length: int) -> SimplexWorkspace:
     """Allocate the workspace of `mmae_weights` and `guided_interval`, to reuse across calls.
 
@@ -33,13 +33,10 @@ class CompressionWorkspace(NamedTuple):
     """The workspace of `compress`."""
 
     scratch: Scratch
-    inverse: MatrixOut
-    z: MatrixOut
-    columns: MatrixOut
-    facts: VectorOut
+    unit: CompressionOut
 
 
-@counting_kernel
+@driver
 def compression_workspace(rows: int, p: int) -> CompressionWorkspace:
     """Allocate the workspace of `compress`, to reuse across calls.
 
@@ -52,8 +49,9 @@ def compression_workspace(rows: int, p: int) -> CompressionWorkspace:
     -------
     CompressionWorkspace
     """
-    inverse, z, columns = empty(p, p), empty(1, p), empty(COLUMN_ROWS, p + 1)
-    return CompressionWorkspace(allocate_scratch(rows, p, 1), inverse, z, columns, empty(FACTS))
+    factor, inverse, columns = empty(1, p, p), empty(1, p, p), empty(1, COLUMN_ROWS, p + 1)
+    unit = CompressionOut(factor, inverse, empty(1, 1, p), columns, empty(1, FACTS))
+    return CompressionWorkspace(allocate_scratch(rows, p, 1), unit)
 
 
 @kernel
@@ -83,16 +81,15 @@ def compress(
         `OK`; `RANK_UNKNOWN` if X may lack full rank, when R′R, R′z and z′z + rss still hold;
         or `NOT_FINITE`.
     """
-    scratch, inverse, unit_z, columns, facts = work
-    p = X.shape[1]
-    Y, none = y[:, None], facts[:0]
-    status = compress_design(X, Y, none, False, none, R, inverse, unit_z, columns, facts, scratch)
+    (scratch, unit), p = work, X.shape[1]
+    rows, norms = RowBatch(X[None], y[None, :, None], None), unit.columns[0, NORM]
+    status = factor_design(rows, 0, False, None, unit, scratch)
     if status == RANK_UNKNOWN:
-        status = reflect_design(X, Y, none, False, R, inverse, unit_z, columns, facts, scratch)
+        status = reflect_design(rows, 0, False, unit, scratch)
     if status == NOT_FINITE:
-        return np.nan, status
+        return math.nan, status
+    set_multiple(norms[p], unit.z[0, 0], z)
     for i in range(p):
-        z[i] = unit_z[0, i] * columns[NORM, p]
-        for j in range(p):
-            R[i, j] *= columns[NORM, j]
-    return columns[RSS, p] * columns[NORM, p] ** 2, RANK_UNKNOWN if facts[RANK] < p else status
+        set_product(unit.factor[0, i], norms, R[i])
+    rss = unit.columns[0, RSS, p] * norms[p] ** 2
+    return rss, RANK_UNKNOWN if unit.facts[0, RANK] < p else status

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 lazy from matplotlib.axes import Axes
 
-from ..kernels.layout import NORM, WEIGHT
 from ..shrinkage.iteration import IterationFit
 from ..shrinkage.matrix_free import MatrixFreeFit
 from ..theory import Moments
@@ -44,7 +43,7 @@ def trace(fit: IterationFit | MatrixFreeFit, *, ax: Axes | None = None) -> Axes:
     if isinstance(fit, IterationFit):
         if fit.n is not None:
             n = np.union1d(n, float(fit.n))
-        spreads = fit._data.columns[0, NORM, :-1] / np.sqrt(fit._data.facts[0, WEIGHT])
+        spreads = fit._data.columns.norm[0, :-1] / np.sqrt(fit._data.facts.weight[0])
         coef, label = fit.path(n).coef * spreads, "coefficient × sd of its column"
     ax = axes_or_new(ax)
     order = np.argsort(-np.abs(coef).max(axis=0), kind="stable")

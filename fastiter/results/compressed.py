@@ -1,15 +1,19 @@
 """Fits that keep their compression."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from ..data.compressed import Compressed
-from ..inference.contrasts import Basis
-from ..kernels.arrays import Floats
-from ..kernels.layout import COUNT, OFFSET, ORIGIN
+from ..inference.covariances import Covariance
+from ..inference.estimability import moves_constants, outside_row_space
+from ..kernels.arrays import Bools, Floats
 from .fit import Fit
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class CompressedFit(Fit):
     """A fit that works from a compression."""
 
@@ -19,11 +23,11 @@ class CompressedFit(Fit):
 
     @property
     def cov_type(self) -> str:
-        """The kind of standard errors: "classical" or "hc3"."""
-        return "classical" if self._basis.omega is None else "hc3"
+        """The name of the covariance that the fit assumes."""
+        return self._covariance.name
 
     @property
-    def _basis(self) -> Basis:
+    def _covariance(self) -> Covariance:
         raise NotImplementedError
 
     def _unit_rss_and_edf(self) -> tuple[Floats, Floats]:
@@ -32,7 +36,7 @@ class CompressedFit(Fit):
     def _statistic(self, name: str) -> Floats:
         data = self._data
         if name == "nobs":
-            return data.spread(data.facts[:, COUNT])
+            return data.spread(data.facts.rows)
         if name == "sigma2":
             return data.user_variance(self._given_sigma2)
         rss, edf = self._unit_rss_and_edf()
@@ -41,6 +45,28 @@ class CompressedFit(Fit):
     def _centre(self) -> tuple[Floats, Floats] | None:
         if not self._data.is_far_from_zero:
             return None
-        data, p = self._data, self._schema.p
-        moved = (data.columns[:, OFFSET, :p] * self._params[:, -p:]).sum(axis=1)
-        return data.columns[:, ORIGIN, :p], data.response(ORIGIN) + (data.response(OFFSET) - moved)
+        (origin, offset, *_), own, p = self._data.columns, self._data.responses, self._schema.p
+        moved = (offset[:, :p] * self._params[:, -p:]).sum(axis=1)
+        return origin[:, :p], own.origin + (own.offset - moved)
+
+    @property
+    def _outside(self) -> Bools | None:
+        """A mask of any columns that the full model leaves out."""
+        return None
+
+    @cached_property
+    def _constants(self) -> tuple[Bools, Floats] | None:
+        """A mask of the full model's constant columns, (D, p), and their values, if it has any."""
+        columns, p = self._data.columns, self._schema.p
+        constant = columns.norm[:, :p] == 0
+        if self._outside is not None:
+            constant &= ~self._outside
+        return (constant, (columns.origin + columns.offset)[:, :p]) if constant.any() else None
+
+    def _unseen(self, rows: Any) -> Bools | None:
+        data, marks = self._data, []
+        if self._constants is not None:
+            marks.append(moves_constants(rows, *self._constants))
+        if np.count_nonzero(data.deficient) and data.has_df:
+            marks.append(outside_row_space(data, rows))
+        return np.logical_or.reduce(marks) if marks else None

@@ -15,11 +15,9 @@ from ..support.tables import Table, format_cell
 from ..support.workers import blas_for
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """An immutable fit. In a batch, each attribute gains a leading axis of replications."""
-
-    # Fields are private, and all that is public is a property: `frozen` would slow small fits.
 
     _title: ClassVar[str]
     # The attributes that describe the fit: those with one value, and those with one a replication.
@@ -105,12 +103,26 @@ class Fit:
         ndarray
             Laid out as y was: (rows,), (rows, R) or (R, rows). If the fit had
             ``missing="drop"``, a row with a missing value gets NaN.
+
+        Warns
+        -----
+        UserWarning
+            If the data cannot speak for a row, as for an empty cell of two crossed factors.
         """
         rows = read_new_rows(X, self._schema, len(self._params))
-        if (incomplete := incomplete_rows(rows, self._schema)) is not None:
-            values = self._predict(without_rows(rows, incomplete))
-            return self._schema.like_y(with_nan_rows(values, incomplete))
-        return self._schema.like_y(self._predict(rows))
+        incomplete = incomplete_rows(rows, self._schema)
+        rows = rows if incomplete is None else without_rows(rows, incomplete)
+        values = self._predict(rows)
+        if (unseen := self._unseen(rows)) is not None and unseen.any():
+            (found,) = unseen.any(axis=0).nonzero()
+            first = found[0] if incomplete is None else np.flatnonzero(~incomplete)[found[0]]
+            options.warn(
+                f"the data cannot speak for {found.size:,} of the new rows, starting with row "
+                f"{first}: each has a value in a column that never varied, or a combination that "
+                "never occurred. Their predictions are arbitrary, and their intervals NaN"
+            )
+        values = values if incomplete is None else with_nan_rows(values, incomplete)
+        return self._schema.like_y(values)
 
     def summary(self) -> Table:
         """Describe the fit. For a batch, give the parameters' mean and spread over replications.
@@ -131,7 +143,7 @@ class Fit:
         """Return nobs, rss, sigma2 or edf for each replication."""
         raise NotImplementedError
 
-    def _covariance(self, whole: bool) -> tuple[Floats, Floats]:
+    def _errors(self, whole: bool) -> tuple[Floats, Floats | None]:
         """Return the standard errors and, if `whole`, the covariance matrices."""
         raise NotImplementedError
 
@@ -143,6 +155,10 @@ class Fit:
     def _centre(self) -> tuple[Floats, Floats] | None:
         """Return a point in the data, (1 or R, p), and the fit there, if predicting needs one."""
         return None
+
+    def _unseen(self, rows: Any) -> Bools | None:
+        """Mark any new rows that the data cannot speak for, (1 or R, rows)."""
+        raise NotImplementedError
 
     def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
         """Return a summary's columns after the estimates, and notes on them."""
@@ -162,11 +178,13 @@ class Fit:
 
     @cached_property
     def _se(self) -> Floats:
-        return self._covariance(False)[0]
+        return self._errors(False)[0]
 
     @cached_property
     def _cov(self) -> Floats:
-        return self._covariance(True)[1]
+        cov = self._errors(True)[1]
+        assert cov is not None
+        return cov
 
     def _predict(self, X: Any) -> Floats:
         """Predict at rows from `read_new_rows`, as (R, rows)."""

@@ -12,10 +12,10 @@ from ..data.bad_values import incomplete_rows, with_nan_rows, without_rows
 from ..data.new_rows import read_new_rows, row_labels
 from ..inference.contrasts import (
     Contrasts,
-    estimable_parameters,
     parameter_contrasts,
     read_contrasts,
 )
+from ..inference.estimability import estimable_parameters
 from ..inference.exact import Smoothers, full_limits, guided
 from ..inference.interval import Interval
 from ..kernels.arrays import Floats
@@ -24,10 +24,10 @@ from ..support.tables import Table
 from .compressed import CompressedFit
 
 # Maps contrasts and a level to lower and upper limits, (2, R, n).
-Limits = Callable[[Contrasts, float], Floats]
+type Limits = Callable[[Contrasts, float], Floats]
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class InferentialFit(CompressedFit):
     """A fit that has intervals and p-values."""
 
@@ -103,7 +103,7 @@ class InferentialFit(CompressedFit):
         return self._schema.present(self._pvalues)
 
     def summary(self, *, level: float = 0.95) -> Table:
-        """Describe the fit, with standard errors, intervals and p-values.
+        """Describe the fit, with intervals and p-values.
 
         For a batch, give the parameters' mean and spread over the replications instead.
 
@@ -130,11 +130,13 @@ class InferentialFit(CompressedFit):
 
     def _guided(self, contrasts: Contrasts, level: float) -> Floats:
         self._require_df("the guided interval")
-        return guided(self._basis, self._smoothers(), contrasts, level, False, self._workers)[:2]
+        return guided(self._covariance, self._smoothers(), contrasts, level, False, self._workers)[
+            :2
+        ]
 
     def _full(self, contrasts: Contrasts, level: float, new_row: bool = False) -> Floats:
         self._require_df("an interval")
-        return full_limits(self._basis, contrasts, level, self._workers, new_row)
+        return full_limits(self._covariance, contrasts, level, self._workers, new_row)
 
     def _for_parameters(
         self, compute: Callable[[Contrasts], Floats], estimable_only: bool
@@ -150,12 +152,12 @@ class InferentialFit(CompressedFit):
         return values
 
     def _tests(self, level: float | None) -> Floats:
-        """Return the parameters' lower and upper limits, if there is a level, and p-values."""
+        """Return the parameters' limits at any level, p-values, and the full model's estimates."""
         if not self._data.has_df:
-            return np.full((3, *self._params.shape), np.nan)
+            return np.full((4, *self._params.shape), np.nan)
         smoothers = self._smoothers()
         return self._for_parameters(
-            lambda c: guided(self._basis, smoothers, c, level, True, self._workers),
+            lambda c: guided(self._covariance, smoothers, c, level, True, self._workers),
             estimable_only=True,
         )
 
@@ -200,23 +202,35 @@ class InferentialFit(CompressedFit):
         estimate = self._predict(rows)
         slopes = rows if isinstance(rows, np.ndarray) else rows.toarray()[None]
         leads = np.full((1, slopes.shape[1]), float(self._schema.intercept))
-        lower, upper = self._only_succeeded(limits(Contrasts(slopes, leads), level))
-        return lower, upper, estimate
+        found = self._only_succeeded(limits(Contrasts(slopes, leads), level))
+        if (unseen := self._unseen(slopes)) is not None:
+            np.copyto(found, np.nan, where=unseen)
+        return *found, estimate
 
     def _contrast_interval(self, c: Any, level: float, method: str, limits: Limits) -> Interval:
         level = options.confidence_level(level)
         contrasts, one = read_contrasts(c, self._data)
-        values = (*self._only_succeeded(limits(contrasts, level)), contrasts.of(self._params))
+        found = self._only_succeeded(limits(contrasts, level))
+        if self._constants is not None:  # it may leave out a constant column, or take it as it was
+            (constant, always), slopes = self._constants, contrasts.slopes
+            usual = np.isclose(slopes, contrasts.leads[:, :, None] * always[:, None], 1e-12, 0)
+            np.copyto(found, np.nan, where=(constant[:, None] & (slopes != 0) & ~usual).any(axis=2))
+        values = *found, contrasts.of(self._params)
         lower, upper, estimate = (self._schema.present(v[:, 0] if one else v) for v in values)
         return Interval(lower, upper, estimate, level, method)
 
     def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
-        lower, upper, pvalues = self._tests(level)[:, 0]
-        columns = {"se": self.se, "lower": lower, "upper": upper, "p-value": pvalues}
-        method, _ = self._default_method()
-        notes = [f"{100 * level:.10g}% intervals and p-values: {method}, {self.cov_type} errors"]
+        lower, upper, pvalues, full = self._tests(level)[:, 0]
+        columns = {"full model": full, "lower": lower, "upper": upper, "p-value": pvalues}
+        subject = "limits and p-values are for each coefficient of the full model: guided"
+        return columns, self._notes(f"{100 * level:.10g}% {subject}", lower)
+
+    def _notes(self, method: str, lower: Floats) -> list[str]:
+        """Say what the limits in a summary are, or why they are missing."""
         if not self._data.has_df:
-            notes = ["The full model has no residual degrees of freedom, so there are no intervals"]
-        elif np.count_nonzero(np.isnan(lower)):
-            notes.append("nan marks a constant column, or one that the others determine")
-        return columns, notes
+            return ["The full model has no residual degrees of freedom, so there are no intervals"]
+        notes = [f"{method}, {self.cov_type} errors"]
+        if np.count_nonzero(np.isnan(lower)):
+            outside = "" if self._outside is None else " one that is in no candidate,"
+            notes.append(f"nan marks a constant column,{outside} or one that the others determine")
+        return notes

@@ -8,9 +8,8 @@ import numpy as np
 from ..data.compressed import Compressed
 from ..data.reading import read_design
 from ..data.sources import compressed
-from ..inference.contrasts import estimable_parameters
+from ..inference.estimability import estimable_parameters
 from ..kernels.arrays import Floats
-from ..kernels.layout import NORM, RANK
 from ..support.tables import Table, Tabular, free_name, read_only
 from .spectrum import spectrum_of
 
@@ -86,14 +85,14 @@ def collinearity(X: Any, *, intercept: bool = True) -> Collinearity:
     Collinearity
     """
     source = X if isinstance(X, Compressed) else read_design(X, intercept)
-    data, _ = compressed(source, -1, scale=True)
+    data = compressed(source, -1, find_copies=False).data
     if data.schema.layout == "separate":
         raise ValueError("X must be one design, not a batch of them")
     spectrum = spectrum_of(data, True, -1)
-    rank = int(data.facts[0, RANK])
+    rank = int(data.facts.rank[0])
     p = data.schema.p
-    parts = spectrum.directions[0, :rank] ** 2
-    vif = np.where(data.columns[0, NORM, :p] > 0, parts.sum(axis=0), np.nan)
+    parts = spectrum.basis.formed.loadings[0, :rank] ** 2
+    vif = np.where(data.columns.norm[0, :p] > 0, parts.sum(axis=0), np.nan)
     parts /= vif
     if data.deficient[0]:
         vif[~estimable_parameters(data)[0, -p:]] = np.inf

@@ -6,48 +6,44 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.compressed import Compressed
 from ..data.rows import Rows
-from ..data.sources import compressed, need_rows, read
+from ..data.sources import Source, compressed, need_rows, read
 from ..inference.exact import Smoothers
-from ..kernels.arrays import Floats
-from ..kernels.coefficients import TUNING
+from ..kernels.shrinkage.filters import Filters
 from ..results.fit import warn_of_failures
 from ..results.inferential import InferentialFit
 from ..support import options
-from .fit import FAILURES, Filter, FilterFit, filter_of
+from .fit import FAILURES, Filter, FilterFit
 from .iterates import average_iterates, iterate_smoothers
 from .matrix_free import MatrixFreeFit, fit_matrix_free, is_large_sparse
 from .path import Path, present_iterations, trace
 from .request import Request, read_request
 from .solvers import normal_equations, solve
 from .spectrum import spectrum_of
-from .tuning import Family, fit_at, resolve, tune
+from .tuning import Family, fit_at, fit_by_rule, resolve
 
 
 class _Spectral(NamedTuple):
     family: Family
-    scores: Floats
     filter: Filter
 
 
-def _fit_spectrally(
-    data: Compressed, rows: Rows | None, request: Request
-) -> tuple[Floats, _Spectral]:
-    rule, _, _, _, sigma2, scale, robust, workers = request
-    spectrum = spectrum_of(data, scale, workers)
-    family = Family(data, spectrum, request.steps(spectrum.top, data.schema), False, scale, workers)
+def _fit_spectrally(source: Source, request: Request) -> _Spectral:
+    rule, _, _, _, sigma2, scale, covariance, workers = request
+    spectrum = spectrum_of(source.data, scale, workers)
+    steps = request.steps(spectrum.top, source.data.schema)
+    family = Family(spectrum, Filters(spectrum.ratios, steps, False), scale, workers)
     if rule is None:
         tuned = fit_at(family, request.m)
     elif rule == "average":
-        tuned = average_iterates(family, tune(family, rows, resolve("auto", rows), sigma2))
+        tuned = average_iterates(family, source, sigma2)
     else:
-        tuned = tune(family, rows, resolve(rule, rows), sigma2)
-    known = filter_of(spectrum.as_basis(data), tuned, rows, spectrum.basis, robust, workers)
-    return tuned.params, _Spectral(family, tuned.scores, known)
+        tuned = fit_by_rule(family, source, rule, sigma2)
+    errors = covariance(spectrum.basis, source.rows, workers)
+    return _Spectral(family, Filter.checked(tuned, errors))
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class IterationFit(FilterFit, InferentialFit):
     """The result of `iterate`. Its intervals and p-values are the guided ones."""
 
@@ -75,13 +71,14 @@ class IterationFit(FilterFit, InferentialFit):
         """The number of iterations: an int, floats in a batch, or None under ``n="average"``."""
         if self.rule == "average":
             return None
-        return present_iterations(self._schema, self._filter.outcome[:, TUNING], self._request.n)
+        return present_iterations(self._schema, self._filter.tuned.m, self._request.n)
 
     @property
     def alpha(self) -> Any:
         """The step α, for the working columns."""
         top = self._spectral.family.spectrum.top
-        alpha = self._request.alpha or self._spectral.family.steps / np.where(top > 0, top, np.nan)
+        steps = self._spectral.family.filters.steps
+        alpha = self._request.alpha or steps / np.where(top > 0, top, np.nan)
         return self._schema.present(self._data.spread(np.full(len(top), alpha)))
 
     @property
@@ -102,13 +99,13 @@ class IterationFit(FilterFit, InferentialFit):
         -------
         Path
         """
-        family, scores, _ = self._spectral
+        family, scores = self._spectral.family, self._filter.tuned.scores
         return trace(family, scores, self.rule in ("trace", "mcdonald-galarneau"), n)
 
     @cached_property
     def _spectral(self) -> _Spectral:
         with options.quiet():  # a batch has had its warning
-            return self._known or _fit_spectrally(self._data, None, self._request)[1]
+            return self._known or _fit_spectrally(Source(self._data, None), self._request)
 
     @property
     def _filter(self) -> Filter:
@@ -147,8 +144,9 @@ def iterate(
     n : int or str, default "auto"
         The number of iterations, or a rule. "loo", "gcv", "cp" and "cv" minimise a score;
         "discrepancy", "trace" and "mcdonald-galarneau" take the first n that passes a threshold;
-        "average" weighs the iterates by Mallows' criterion. "auto" is "loo", but "gcv" for
-        compressed data and "cv" for a fit that works on sparse rows.
+        "average" weighs the iterates by Mallows' criterion. "auto" is "loo", or "gcv" for
+        compressed data, among the n that the likelihood finds plausible; and "cv" for a fit that
+        works on sparse rows. Every rule counts a row that was entered twice once.
     alpha : float, optional
         The step, in (0, 2/λ₁), where λ₁ is the largest eigenvalue of X′X. A rule needs α ≤ 1/λ₁.
         The default is 0.1/λ₁.
@@ -166,22 +164,23 @@ def iterate(
         on a large sparse X.
     """
     request = read_request(n, alpha, solver, sigma2, scale, cov_type, workers)
-    rule, _, _, solver, sigma2, scale, robust, workers = request
+    rule, _, _, solver, sigma2, scale, covariance, workers = request
     source = read(X, y, data, intercept, sample_weight, missing)
     rows = source if isinstance(source, Rows) else None
     if solver == "krylov" or (solver in ("auto", "richardson") and rows and is_large_sparse(rows)):
         return fit_matrix_free(need_rows(rows, 'solver="krylov"'), request)
 
     solver = "spectral" if solver == "auto" or rule == "average" else solver
-    found, _ = compressed(source, workers, scale if solver == "spectral" else None)
-    spectral = None
-    if solver == "spectral" or rule or robust:
-        params, spectral = _fit_spectrally(found, rows, request)
+    prepared = compressed(source, workers, scale or solver != "spectral")
+    found, spectral = prepared.data, None
+    if solver == "spectral" or rule or covariance.needs_rows:
+        spectral = _fit_spectrally(prepared, request)
+        params = spectral.filter.tuned.params
     if solver != "spectral":
         equations = normal_equations(found, scale, workers)
         if spectral:  # it has chosen m, and found which replications fail
-            steps = spectral.family.steps
-            m = np.where(np.isnan(params[:, 0]), np.nan, spectral.filter.outcome[:, TUNING])
+            steps = spectral.family.filters.steps
+            m = np.where(np.isnan(params[:, 0]), np.nan, spectral.filter.tuned.m)
         else:
             steps = request.steps(equations[0], found.schema)
             m = np.array([request.m])

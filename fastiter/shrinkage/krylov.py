@@ -9,7 +9,7 @@ import scipy
 
 from ..data.rows import Rows
 from ..kernels.arrays import Floats, Ints
-from ..kernels.filters import GRID
+from ..kernels.shrinkage.filters import GRID
 from .lanczos import Lanczos, Ritz, largest_eigenvalue
 from .operator import WorkingColumns
 from .request import Request
@@ -35,6 +35,7 @@ class Run:
     unit: float = 1.0
     length: float = 1.0
     scale: Any = 1.0
+    mean: Any = 0.0
 
     def trace(self, m: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the coefficients, their squared working length and the RSS at each m."""
@@ -89,22 +90,35 @@ class _Problem:
         return self.mean - float(self.columns.mean @ coef), coef
 
 
-def _cross_validate(
-    X: Any, y: Floats, roots: Floats, folds: Ints, intercept: bool, scale: bool, step: float
-) -> Floats:
-    """Score the grid until the score has clearly turned, or the iteration has converged."""
+def _live_rows(rows: Rows, replication: int) -> tuple[Any, Floats, Floats, Ints]:
+    """Return a replication's X, y, roots and folds, for the rows that have weight."""
+    design, response = divmod(replication, rows.Y.shape[2])
+    X = rows.X if rows.sparse else scipy.sparse.csr_array(rows.X[design].astype(np.float64))
+    y, roots, folds = rows.Y[design, :, response], rows.all_roots, rows.folds(FOLDS)
+    roots, folds = roots[design % len(roots)], folds[design % len(folds)]
+    live = roots > 0
+    return (X, y, roots, folds) if live.all() else (X[live], y[live], roots[live], folds[live])
+
+
+def _cross_validate(rows: Rows, replication: int, scale: Floats, step: float) -> Floats:
+    """Score the grid until the score has clearly turned, or the iteration has converged.
+
+    Every fold keeps the whole data's `scale`: its own would blow up a rare column.
+    """
+    X, y, roots, folds = _live_rows(rows, replication)
     check_enough_for_folds(len(y))
+    X = scipy.sparse.csr_array((X.data * scale[X.indices], X.indices, X.indptr), X.shape)
     parts = []
     for fold in range(FOLDS):
         held = folds == fold
-        problem = _Problem(X[~held], y[~held], roots[~held], intercept, scale)
+        problem = _Problem(X[~held], y[~held], roots[~held], rows.schema.intercept, False)
         parts.append((problem, X[held], y[held], roots[held]))
     scores: list[float] = []
     for m in GRID:
         total = 0.0
-        for problem, rows, values, own_roots in parts:
+        for problem, others, values, own_roots in parts:
             level, coef = problem.in_user_units(problem.solve(step, m, _SEARCH)[0])
-            total += float((((values - level - rows @ coef) * own_roots) ** 2).sum())
+            total += float((((values - level - others @ coef) * own_roots) ** 2).sum())
         scores.append(total / len(y))
         since_best = len(scores) - 1 - int(np.argmin(scores))
         turned = since_best >= 16 or (since_best >= 6 and scores[-1] > 1.01 * min(scores))
@@ -132,16 +146,9 @@ def _discrepancy(problem: _Problem, step: float, target: float) -> tuple[float, 
     return high, np.array(scores)
 
 
-def fit_replication(rows: Rows, replication: int, request: Request) -> Run:
-    """Choose m if need be, and solve."""
-    schema = rows.schema
-    design, response = divmod(replication, rows.Y.shape[2])
-    X = rows.X if rows.sparse else scipy.sparse.csr_array(rows.X[design].astype(np.float64))
-    y = rows.Y[design, :, response]
-    roots = rows.roots[design % len(rows.roots)] if rows.roots.size else np.ones(len(y))
-    live = roots > 0
-    if not live.all():
-        X, y, roots = X[live], y[live], roots[live]
+def fit_replication(rows: Rows, distinct: Rows, replication: int, request: Request) -> Run:
+    """Choose m if need be, with folds of the `distinct` rows, and solve."""
+    schema, (X, y, roots, _) = rows.schema, _live_rows(rows, replication)
     problem = _Problem(X, y, roots, schema.intercept, request.scale)
     unit, scale = problem.columns.unit, problem.columns.scale
     top = problem.top * unit**2
@@ -152,10 +159,7 @@ def fit_replication(rows: Rows, replication: int, request: Request) -> Run:
 
     m, scores = request.m, np.empty(0)
     if request.rule == "cv":
-        folds = rows.folds(FOLDS)
-        scores = _cross_validate(
-            X, y, roots, folds[design % len(folds), live], schema.intercept, request.scale, step
-        )
+        scores = _cross_validate(distinct, replication, scale, step)
         m = GRID[np.argmin(scores)]
     elif request.rule:
         m, scores = _discrepancy(problem, step, len(y) * (request.sigma2 or 0.0))
@@ -170,4 +174,7 @@ def fit_replication(rows: Rows, replication: int, request: Request) -> Run:
     level, coef = problem.in_user_units(beta)
     params = np.r_[level, coef] if schema.intercept else coef
     rss *= problem.length**2
-    return Run(params, len(y), alpha, m, rss, reach, scores, ritz, unit, problem.length, scale)
+    mean = problem.columns.mean
+    return Run(
+        params, len(y), alpha, m, rss, reach, scores, ritz, unit, problem.length, scale, mean
+    )

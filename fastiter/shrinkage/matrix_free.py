@@ -7,10 +7,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..data.bad_values import first_bad_entry, not_finite_error
+from ..data.copies import without_copies
 from ..data.rows import Rows
 from ..data.sources import SPARSE_COLUMN_LIMIT
-from ..kernels.arrays import Floats
-from ..kernels.filters import GRID
+from ..inference.estimability import moves_constants
+from ..kernels.arrays import Bools, Floats
+from ..kernels.shrinkage.filters import GRID
 from ..results.fit import Fit, warn_of_failures
 from ..support import options
 from ..support.workers import run
@@ -18,7 +20,7 @@ from .krylov import Run, fit_replication
 from .path import Path, present_iterations, present_path, read_iterations, scores_at
 from .request import Request
 
-# Below these a sparse X is compressed, a dense slab of rows at a time, and gets a full fit.
+# Below these a sparse X is compressed, a dense chunk of rows at a time, and gets a full fit.
 _SMALL_ENTRIES, _COMPRESSED_COLUMNS = 2**18, 200
 
 
@@ -38,7 +40,7 @@ def _unavailable(what: str) -> ValueError:
     )
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class MatrixFreeFit(Fit):
     """The result of `iterate` from products with the rows alone.
 
@@ -120,7 +122,13 @@ class MatrixFreeFit(Fit):
         given = self._given_sigma2 if name == "sigma2" else None
         return np.full(len(self._runs), math.nan if given is None else given)
 
-    def _covariance(self, whole: bool) -> NoReturn:
+    def _unseen(self, rows: Any) -> Bools | None:
+        p = self._schema.p
+        constant = np.array([np.full(p, run.scale) == 0 for run in self._runs])
+        means = np.array([np.full(p, run.mean) for run in self._runs])
+        return moves_constants(rows, constant, means) if constant.any() else None
+
+    def _errors(self, whole: bool) -> NoReturn:
         raise _unavailable("a standard error")
 
     def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
@@ -132,8 +140,8 @@ def fit_matrix_free(rows: Rows, request: Request) -> MatrixFreeFit:
     rule = "cv" if request.rule == "auto" else request.rule
     solver = "krylov" if request.solver == "auto" else request.solver
     request = request._replace(rule=rule, solver=solver)
-    if request.robust:
-        raise _unavailable('cov_type="hc3"')
+    if request.covariance.needs_rows:
+        raise _unavailable(f'cov_type="{request.covariance.name}"')
     if rule == "discrepancy" and request.sigma2 is None:
         raise _unavailable('the rule "discrepancy" without sigma2')
     if rule not in (None, "cv", "discrepancy"):
@@ -141,7 +149,8 @@ def fit_matrix_free(rows: Rows, request: Request) -> MatrixFreeFit:
     if first_bad_entry(rows.X) or first_bad_entry(rows.Y):
         raise not_finite_error(rows)
     count = rows.Y.shape[0] * rows.Y.shape[2]
-    runs = run(lambda r: fit_replication(rows, r, request), range(count), request.workers)
+    distinct = (without_copies(rows, None, request.workers) if rule == "cv" else None) or rows
+    runs = run(lambda r: fit_replication(rows, distinct, r, request), range(count), request.workers)
     params = np.array([each.params for each in runs])
     warn_of_failures(params, "alpha too large for a design")
     return MatrixFreeFit(rows.schema, params, rule, solver, runs, request.n, request.sigma2)

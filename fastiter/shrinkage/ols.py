@@ -8,18 +8,19 @@ import numpy as np
 
 from ..data.compressed import Compressed
 from ..data.sources import compressed, read
-from ..inference.contrasts import Basis, estimable_parameters
+from ..inference.contrasts import Basis
+from ..inference.covariances import read_cov_type
+from ..inference.estimability import estimable_parameters
 from ..inference.exact import rounding_level, t_limits
-from ..inference.sandwich import is_robust
 from ..kernels.arrays import Floats
-from ..kernels.coefficients import fit_least_squares
-from ..kernels.student import two_sided_pvalues
+from ..kernels.inference.student import two_sided_pvalues
+from ..kernels.shrinkage.coefficients import assemble_filters
 from ..results.inferential import InferentialFit, Limits
 from ..support import options
 from ..support.workers import check_workers, in_blocks
-from .fit import EagerFit, filter_of
+from .fit import EagerFit, Filter
 from .refinement import refine
-from .tuning import NO_SCORES, Tuned
+from .tuning import Tuned
 
 # Refinement is nearly free up to this many entries of X.
 _SMALL = 2000
@@ -27,20 +28,24 @@ _SMALL = 2000
 _ILL = 1e3
 # A round gains fewer digits as the condition number passes each of these.
 _TWICE_THE_ROUNDS = 1e5, 1e8, 1e10, 1e12
+_NO_TUNING = np.full((3, 1), np.nan)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class OLSFit(EagerFit, InferentialFit):
     """The result of `ols`. Its intervals and p-values are Student's t."""
 
     _title = "Least squares"
 
-    def _covariance(self, whole: bool) -> tuple[Floats, Floats]:
-        se, cov = super()._covariance(whole)
+    def _unit_rss_and_edf(self) -> tuple[Floats, Floats]:
+        return self._data.rss, self._data.spread(self._data.facts.rank) + self._schema.intercept
+
+    def _errors(self, whole: bool) -> tuple[Floats, Floats | None]:
+        se, cov = super()._errors(whole)
         if np.count_nonzero(self._data.deficient):
             unknown = ~self._data.spread(estimable_parameters(self._data))
             se[unknown] = np.nan
-            if whole:
+            if cov is not None:
                 cov[unknown[:, :, None] | unknown[:, None, :]] = np.nan
         return se, cov
 
@@ -49,19 +54,26 @@ class OLSFit(EagerFit, InferentialFit):
 
     def _parameter_limits(self, level: float, method: str, limits: Limits) -> Floats:
         self._require_df("an interval")
-        return t_limits(self._params, self._se, self._data.df, level)
+        return t_limits(self._params, self._se, self._data.df[:, None], level)
 
     def _tests(self, level: float | None) -> Floats:
         out = np.empty((3, *self._params.shape))
         if level:
-            out[:2] = t_limits(self._params, self._se, self._data.df, level)
+            out[:2] = t_limits(self._params, self._se, self._data.df[:, None], level)
         estimates = self._params
         exact = self._data.rss == 0
         if np.count_nonzero(exact):  # there, an estimate at rounding level is 0
-            noise, _ = self._filter_covariance(rounding_level(self._data) ** 2, None, False)
+            noise, _ = self._filtered_errors(rounding_level(self._data) ** 2, None, False)
             estimates = np.where(exact[:, None] & (np.abs(estimates) <= noise), 0.0, estimates)
-        two_sided_pvalues(estimates, self._se, self._data.df, out[2])
+        two_sided_pvalues(
+            estimates, self._se, np.full(estimates.shape, self._data.df[:, None]), out[2]
+        )
         return out
+
+    def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
+        lower, upper, pvalues = self._tests(level)[:, 0]
+        columns = {"se": self.se, "lower": lower, "upper": upper, "p-value": pvalues}
+        return columns, self._notes(f"{100 * level:.10g}% intervals and p-values: t", lower)
 
 
 def _warn_of_rank(data: Compressed) -> None:
@@ -116,24 +128,22 @@ def ols(
     OLSFit
     """
     workers = check_workers(workers)
-    robust = is_robust(cov_type)
-    found, rows = compressed(read(X, y, data, intercept, sample_weight, missing), workers)
-    designs, responses, h = found.z.shape
-    schema, count = found.schema, designs * responses
-    params = np.empty((count, schema.p + schema.intercept))
-    outcome = np.empty((count, 3))
-    fitted = np.empty((1, h))
-    condition = in_blocks(
-        fit_least_squares, count, 30 + h * schema.p / found.together(16), workers,
-        found.inverse, found.z, found.columns, found.facts, fitted, outcome, params,
-    )  # fmt: skip
+    covariance = read_cov_type(cov_type)
+    source = read(X, y, data, intercept, sample_weight, missing)
+    found, rows, _ = compressed(source, workers, find_copies=False)
+    basis, schema, count = Basis(found, found.coordinates), found.schema, found.replications
+    params, fitted = np.empty((count, schema.p + schema.intercept)), np.empty((1, found.z.shape[2]))
+    fitted.fill(1.0)
+    cost = 30 + fitted.size * schema.p / found.together(16)
+    condition = in_blocks(assemble_filters, count, cost, workers, fitted, basis.formed, params)
     if condition == np.inf:
         _warn_of_rank(found)
     elif rows is not None:
         is_small = count == 1 and rows.Y.size * schema.p <= _SMALL
         if is_small or condition > _ILL:
             rounds = 2 ** bisect.bisect(_TWICE_THE_ROUNDS, condition)
-            refine(rows, found, params, rounds, workers)
-    tuned = Tuned(params, fitted, outcome, NO_SCORES)
-    known = filter_of(Basis(found, None, found.z, None), tuned, rows, found.basis, robust, workers)
+            refine(rows, basis.formed, params, rounds, workers)
+    known = Filter.checked(
+        Tuned(params, fitted, _NO_TUNING, None), covariance(basis, rows, workers)
+    )
     return OLSFit(schema, params, found, None, workers, known)

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-import scipy  # its subpackages load on first use
+import scipy  # its sub-packages load on first use
 
 from ..kernels.arrays import Floats
-from ..kernels.layout import CONSTANT_SPREAD
-from ..kernels.sparse import gram_product, sum_columns
+from ..kernels.compression.cross_products import CONSTANT_SPREAD
+from ..kernels.compression.sparse import gram_product, sum_columns
 
 
 class WorkingColumns:

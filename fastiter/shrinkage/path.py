@@ -8,8 +8,7 @@ import numpy as np
 from ..data.numbers import as_floats
 from ..data.schema import Schema
 from ..kernels.arrays import Floats
-from ..kernels.filters import GRID
-from ..kernels.layout import FIXED, NORM, SCALE
+from ..kernels.shrinkage.filters import GRID
 from ..support import options
 from ..support.tables import Table, Tabular, free_name
 from .spectrum import iteration_shares
@@ -92,21 +91,22 @@ def scores_at(m: Floats, scores: Floats) -> Floats:
     return found
 
 
-def trace(family: Family, scores: Floats, lengths: bool, n: Any) -> Path:
+def trace(family: Family, scores: Floats | None, lengths: bool, n: Any) -> Path:
     """Compute the path. The `scores` are of coefficients' `lengths`, or else of residuals."""
     data, spectrum, p = family.data, family.spectrum, family.data.schema.p
     m = GRID[: family.grid_length()] if n is None else read_iterations(n).ravel() + 1
-    f, q = iteration_shares(family.steps[:, None] * spectrum.ratios, m)
-    z = spectrum.z.reshape(data.replications, 1, -1)
-    norm = data.response(NORM)[:, None]
+    f, q = iteration_shares(family.filters.steps[:, None] * spectrum.ratios, m)
+    loadings, z, _, _, rotation, _ = spectrum.basis.coordinates
+    z = z.reshape(data.replications, 1, -1)
+    norm = data.responses.norm[:, None]
     amounts = f * z
     ratios = np.where(spectrum.ratios > 0, spectrum.ratios, 1.0)[:, None]
     working = (norm / np.sqrt(np.where(spectrum.top > 0, spectrum.top, 1.0))[:, None]) ** 2
-    coef = (amounts @ spectrum.rotation if spectrum.rotation.size else amounts) @ spectrum.loadings
-    coef *= (norm * data.columns[:, SCALE, :p])[:, None]
-    searched = scores if scores.size else np.empty((data.replications, 0))
+    coef = (amounts if rotation is None else amounts @ rotation) @ loadings
+    coef *= (norm * data.columns.scale[:, :p])[:, None]
+    searched = np.empty((data.replications, 0)) if scores is None else scores
     length2 = (amounts**2 / ratios).sum(axis=2) * working
     rss = (((q * z) ** 2).sum(axis=2) + data.rss[:, None]) * norm**2
-    edf = data.spread(f.sum(axis=2) + data.facts[:, FIXED, None])
+    edf = data.spread(f.sum(axis=2) + data.facts.fixed[:, None])
     score = scores_at(m, searched) * (working if lengths else norm**2)
     return present_path(data.schema, m, coef, length2, rss, edf, score)

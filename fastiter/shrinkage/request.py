@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..data.schema import Schema
-from ..inference.sandwich import is_robust
+from ..inference.covariances import Covariance, read_cov_type
 from ..kernels.arrays import Floats
 from ..support import options
 from ..support.workers import check_workers
@@ -24,7 +24,7 @@ class Request(NamedTuple):
     solver: str
     sigma2: float | None
     scale: bool
-    robust: bool
+    covariance: type[Covariance]
     workers: int
 
     @property
@@ -56,6 +56,6 @@ def read_request(
         options.choice("solver", solver, _SOLVERS),
         None if sigma2 is None else options.positive("sigma2", sigma2),
         options.flag("scale", scale),
-        is_robust(cov_type),
+        read_cov_type(cov_type),
         check_workers(workers),
     )

@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 
 from ..data.sources import compressed, read
-from ..inference.sandwich import is_robust
+from ..inference.covariances import read_cov_type
 from ..kernels.arrays import Floats
-from ..kernels.coefficients import TUNING
-from ..kernels.filters import RIDGE_STEP
+from ..kernels.shrinkage.filters import RIDGE_STEP, Filters
 from ..support import options
 from ..support.workers import check_workers
-from .fit import EagerFit, filter_of
+from .fit import EagerFit, Filter
 from .spectrum import spectrum_of
-from .tuning import MINIMISING, Family, fit_at, resolve, tune
+from .tuning import MINIMISING, Family, fit_at, fit_by_rule, resolve
 
 _STEPS = np.array([RIDGE_STEP])
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class RidgeFit(EagerFit):
     """The result of `ridge`."""
 
@@ -42,7 +41,7 @@ class RidgeFit(EagerFit):
         """The penalty on the squared length of the working coefficients."""
         if self._given_penalty is not None:
             return self._schema.present(np.full(len(self._params), self._given_penalty))
-        m = self._filter.outcome[:, TUNING]
+        m = self._filter.tuned.m
         return self._schema.present(self._data.spread(self._top) / (RIDGE_STEP * m))
 
 
@@ -75,25 +74,25 @@ def ridge(
     RidgeFit
     """
     workers = check_workers(workers)
-    robust = is_robust(cov_type)
+    covariance = read_cov_type(cov_type)
     scale = options.flag("scale", scale)
     rule = given = None
     if isinstance(penalty, str):
         rule = options.choice("penalty", penalty, MINIMISING, "a number or ")
     else:
         given = options.positive("penalty", penalty, or_zero=True)
-    found, rows = compressed(read(X, y, data, intercept, sample_weight, missing), workers, scale)
+    source = compressed(read(X, y, data, intercept, sample_weight, missing), workers, scale)
+    found, rows, _ = source
     spectrum = spectrum_of(found, scale, workers)
-    family = Family(found, spectrum, _STEPS, True, scale, workers)
+    family = Family(spectrum, Filters(spectrum.ratios, _STEPS, True), scale, workers)
     if rule:
-        rule = resolve(rule, rows)
-        tuned = tune(family, rows, rule, None)
+        tuned, rule = fit_by_rule(family, source, rule, None), resolve(rule, rows)
     else:
         with np.errstate(over="ignore"):
             top = spectrum.top.item() if len(found.z) == 1 else found.spread(spectrum.top)
             m = top / RIDGE_STEP / given if given else math.inf
         tuned = fit_at(family, m)
-    known = filter_of(spectrum.as_basis(found), tuned, rows, spectrum.basis, robust, workers)
+    known = Filter.checked(tuned, covariance(spectrum.basis, rows, workers))
     return RidgeFit(
         found.schema, tuned.params, found, None, workers, known, rule, spectrum.top, given
     )

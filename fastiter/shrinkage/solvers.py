@@ -1,11 +1,11 @@
-"""The iteration estimator by Richardson's recursion and by doubling, which need no eigenvectors."""
+"""The iteration estimator by Richardson's recursion and by doubling, which need only λ₁."""
 
 import numpy as np
 
 from ..data.compressed import Compressed
 from ..kernels.arrays import Floats
-from ..kernels.recursion import advance_recursions, form_normal_equations
-from ..kernels.schulz import double_replications
+from ..kernels.shrinkage.doubling import double_replications
+from ..kernels.shrinkage.richardson import advance_recursions, form_normal_equations
 from ..support.workers import in_blocks
 
 RICHARDSON_LIMIT = 1e13
@@ -20,12 +20,12 @@ NormalEquations = tuple[Floats, Floats, Floats]
 
 def normal_equations(data: Compressed, scale: bool, workers: int) -> NormalEquations:
     """Form the normal equations of the working columns."""
-    designs, h, p = data.loadings.shape
+    designs, h, p = data.coordinates.loadings.shape
     top, widths = np.empty(designs), np.empty((designs, p))
     systems = np.empty((designs, h + 2 * data.z.shape[1], h))
     in_blocks(
         form_normal_equations, designs, 1000 + 20 * h * p, workers,
-        data.factor, data.z, data.columns, data.facts, scale, top, widths, systems,
+        data.arrays, scale, top, widths, systems,
     )  # fmt: skip
     return top, widths, systems
 
@@ -55,7 +55,7 @@ def solve(
     if solver == "doubling":
         in_blocks(
             double_replications, count, 5000 + 4 * h * h * p, workers,
-            steps, m, data.factor, widths, data.z, data.columns, data.facts, params,
+            steps, m, data.arrays, widths, params,
         )  # fmt: skip
         return params
     most = m.item() if m.size == 1 else np.fmax.reduce(m, initial=1.0)
@@ -65,7 +65,7 @@ def solve(
     while not done or done < most:
         in_blocks(
             advance_recursions, count, budget * step_cost, workers,
-            done, budget, systems, steps, m, data.factor, widths, data.columns, params,
+            done, budget, systems, steps, m, data.arrays, widths, params,
         )  # fmt: skip
         done += budget
     return params

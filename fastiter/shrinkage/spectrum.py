@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.compressed import Compressed, directions_of
+from ..data.compressed import Compressed
 from ..data.factorisation import SVD_FAILED_MESSAGE
 from ..inference.contrasts import Basis
 from ..kernels.arrays import Floats
-from ..kernels.filters import tabulate_shares
-from ..kernels.layout import NORM, WEIGHT
-from ..kernels.spectrum import diagonalise
+from ..kernels.compression.layout import Columns, Coordinates
+from ..kernels.shrinkage.filters import tabulate_shares
+from ..kernels.shrinkage.spectrum import SpectrumOut, diagonalise
 from ..support import options
 from ..support.workers import in_blocks
 
@@ -22,58 +22,61 @@ _DEFAULT_STEPS = np.array([DEFAULT_STEP])
 # A user's α = 1/λ₁ comes from another eigenvalue solver than ours.
 STEP_SLACK = 1e-9
 
-_NO_OUTPUT = np.empty((0, 0, 0))
+# Wide columns whose lengths span this leave the smallest singular value under five digits.
+_WIDEST_SPAN = 3e10
 
 
 class Spectrum(NamedTuple):
-    """A compression in the basis of its working columns' singular vectors; see `diagonalise`."""
+    """A compression in the basis of its working columns' singular vectors."""
 
-    top: Floats
-    ratios: Floats
-    widths: Floats
-    rotation: Floats
-    loadings: Floats
-    z: Floats
-    basis: Floats
-    smallest: float
-
-    @property
-    def directions(self) -> Floats:
-        """The coefficients that make the basis from the unit columns, (D, h, p)."""
-        return directions_of(self.rotation, self.loadings)
-
-    def as_basis(self, data: Compressed) -> Basis:
-        """Return the basis that inference works in."""
-        return Basis(data, None if self.rotation.size else self.loadings, self.z, None)
+    basis: Basis
+    top: Floats  # λ₁
+    ratios: Floats  # λ / λ₁
+    widths: Floats  # the lengths of the working columns over √λ₁
+    smallest: float  # the least positive ratio of any design
 
 
-def spectrum_of(data: Compressed, scale: bool, workers: int) -> Spectrum:
-    """Decompose the working columns: the unit columns rescaled, or those the user gave."""
-    designs, h, p = data.loadings.shape
-    if data.singular is not None and scale != data.unscaled:  # compressed to this very basis
-        largest = np.where(data.singular[:, :1] > 0, data.singular[:, :1], 1.0)
-        ratios = (data.singular / largest) ** 2
-        widths = (np.ones(p) if scale else data.columns[:, NORM, :p]) / largest
-        top = data.singular[:, 0] ** 2 * (data.facts[:, WEIGHT] if scale else 1.0)
+def spectrum_of(
+    data: Compressed, scale: bool, workers: int, units: Floats | None = None
+) -> Spectrum:
+    """Decompose the working columns: the unit columns rescaled, or those the user gave.
+
+    Without `scale`, each column is first multiplied by its entry of any `units`.
+    """
+    given, _, singular, unscaled = data.factors
+    designs, h, p = given.loadings.shape
+    if singular is not None and scale != unscaled:  # compressed to this very basis
+        largest = np.where(singular[:, :1] > 0, singular[:, :1], 1.0)
+        ratios = (singular / largest) ** 2
+        widths = (np.ones(p) if scale else data.columns.norm[:, :p]) / largest
+        top = singular[:, 0] ** 2 * (data.facts.weight if scale else 1.0)
         smallest = ratios[ratios > 0].min(initial=1.0)
-        return Spectrum(
-            top, ratios, widths, data.rotation, data.loadings, data.z, data.basis, smallest
-        )
-    basis = np.empty(data.basis.shape) if data.basis.size else data.basis
-    top = np.empty(designs)
-    ratios = np.empty((designs, h))
-    widths = np.empty((designs, p))
-    directions = np.empty((designs, h, p))
-    z = np.empty(data.z.shape)
-    condition = in_blocks(
-        diagonalise, designs, 2000 + 50 * h * p, workers,
-        data.factor, data.z, data.basis, data.columns, data.facts, scale,
-        top, ratios, widths, directions, z, basis if basis.size else _NO_OUTPUT,
-    )  # fmt: skip
+        return Spectrum(Basis(data, given), top, ratios, widths, smallest)
+    arrays = data.arrays
+    if units is not None:
+        arrays = arrays._replace(columns=arrays.columns.copy())
+        Columns.of(arrays.columns).norm[:] *= units
+    top, ratios, widths = np.empty(designs), np.empty((designs, h)), np.empty((designs, p))
+    inverse, z, turn = np.empty((designs, h, p)), np.empty(given.z.shape), np.empty((designs, h, h))
+    out = SpectrumOut(top, ratios, widths, inverse, z, turn)
+    condition = in_blocks(diagonalise, designs, 2000 + 50 * h * p, workers, arrays, scale, out)
     if condition == math.inf:
         raise np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
-    rotation = np.empty((designs, 0, 0)) if data.rotation.size else data.rotation
-    return Spectrum(top, ratios, widths, rotation, directions, z, basis, 1 / condition)
+    if h < p and condition > _WIDEST_SPAN**2:
+        _refuse_graded(widths)
+    vectors = None if given.vectors is None else turn @ given.vectors
+    coordinates = Coordinates(inverse, z, given.columns, given.facts, None, vectors)
+    return Spectrum(Basis(data, coordinates), top, ratios, widths, 1 / condition)
+
+
+def _refuse_graded(widths: Floats) -> None:
+    span = (widths.max(axis=1) / widths.min(axis=1, where=widths > 0, initial=np.inf)).max()
+    if span > _WIDEST_SPAN:
+        raise ValueError(
+            f"X has more columns than rows, and their lengths span a factor of {span:.0e}: under "
+            "scale=False the short ones are lost in rounding error. Use scale=True, or units that "
+            f"bring them within a factor of {_WIDEST_SPAN:.0e}"
+        )
 
 
 def steps_for(alpha: float | None, top: Floats, monotone: str | None, single: bool) -> Floats:

@@ -1,19 +1,19 @@
 """Choosing m, for the iteration estimator and for ridge."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data.compressed import Compressed, compress_rows
+from ..data.compressed import Compressed
 from ..data.rows import Rows
-from ..data.sources import need_rows
-from ..kernels import rules
+from ..data.sources import Source, compress_rows, need_rows
 from ..kernels.arrays import Floats
-from ..kernels.coefficients import TUNING, apply_filters
-from ..kernels.filters import grid_length
-from ..kernels.holdout import score_held_out
-from ..kernels.layout import COUNT, NORM, SCALE
-from ..kernels.leverage import score_leave_one_out
+from ..kernels.compression.layout import Facts
+from ..kernels.shrinkage import rules
+from ..kernels.shrinkage.coefficients import EDF, FIT_RSS, TUNING, apply_filters
+from ..kernels.shrinkage.filters import Filters, grid_length
+from ..kernels.shrinkage.validation import score_held_out, score_leave_one_out
 from ..support.workers import in_blocks
 from .spectrum import Spectrum, spectrum_of
 
@@ -25,49 +25,72 @@ THRESHOLDS = {
 }
 FOLDS = 5
 
-NO_SCORES = np.empty((0, 0))
-
 
 class Family(NamedTuple):
-    """The filters of one method on some data, to be told apart by m; see `kernels.filters`."""
+    """The filters of one method on some data, to be told apart by m; see `Filters`."""
 
-    data: Compressed
     spectrum: Spectrum
-    steps: Floats
-    ridge: bool
+    filters: Filters
     scale: bool
     workers: int
 
+    @property
+    def data(self) -> Compressed:
+        """The compression."""
+        return self.spectrum.basis.data
+
     def grid_length(self) -> int:
         """Return the length of the longest grid that any design searches."""
-        step = self.steps.item() if self.steps.size == 1 else np.fmin.reduce(self.steps)
-        return grid_length(min(step * self.spectrum.smallest, 2 - step), self.ridge)
+        _, steps, ridge = self.filters
+        step = steps.item() if steps.size == 1 else np.fmin.reduce(steps)
+        return grid_length(min(step * self.spectrum.smallest, 2 - step), ridge)
+
+    def on(self, spectrum: Spectrum) -> Family:
+        """Return the same method on another spectrum."""
+        filters = self.filters._replace(ratios=spectrum.ratios)
+        return Family(spectrum, filters, self.scale, self.workers)
 
 
 class Tuned(NamedTuple):
     """Each replication's filter and what follows from it."""
 
     params: Floats
-    fitted: Floats
-    outcome: Floats
-    scores: Floats
+    fitted: Floats  # (1 or R, h): the share that it keeps of each coordinate
+    totals: Floats
+    scores: Floats | None
+
+    @property
+    def m(self) -> Floats:
+        """The tuning."""
+        return self.totals[TUNING, :]
+
+    @property
+    def rss(self) -> Floats:
+        """The RSS of the unit response."""
+        return self.totals[FIT_RSS, :]
+
+    @property
+    def edf(self) -> Floats:
+        """The effective degrees of freedom."""
+        return self.totals[EDF, :]
 
 
-def fit_at(family: Family, m: Floats | float | None, scores: Floats = NO_SCORES) -> Tuned:
+def fit_at(
+    family: Family, m: Floats | float | None, scores: Floats | None = None, guarded: bool = False
+) -> Tuned:
     """Fit at the given m or, if it is None, at the lowest score."""
-    data, spectrum, steps, ridge, _, workers = family
-    count, (h, p) = data.replications, spectrum.loadings.shape[1:]
-    params = np.empty((count, p + data.schema.intercept))
-    fitted = np.empty((1 if isinstance(m, float) and len(data.z) == 1 else count, h))
-    outcome = np.empty((count, 3))
+    data, coordinates = family.spectrum.basis
+    (designs, responses, h), p = coordinates.z.shape, data.schema.p
+    count = designs * responses
+    params, totals = np.empty((count, p + data.schema.intercept)), np.empty((3, count))
+    fitted = np.empty((1 if isinstance(m, float) and designs == 1 else count, h))
     if m is not None:
-        outcome[:, TUNING] = m
+        totals[TUNING] = m
     in_blocks(
-        apply_filters, count, 100 + h * (20 + p / data.together(16)), workers,
-        scores if m is None else NO_SCORES, spectrum.ratios, steps, ridge, spectrum.rotation,
-        spectrum.loadings, spectrum.z, data.columns, data.facts, outcome, fitted, params,
+        apply_filters, count, 100 + h * (20 + p / (16 if responses > 16 else 1)), family.workers,
+        family.filters, coordinates, scores if m is None else None, guarded, totals, fitted, params,
     )  # fmt: skip
-    return Tuned(params, fitted, outcome, scores)
+    return Tuned(params, fitted, totals, scores)
 
 
 def check_enough_for_folds(count: int) -> None:
@@ -76,70 +99,37 @@ def check_enough_for_folds(count: int) -> None:
         raise ValueError(f'the rule "cv" needs at least {FOLDS} rows, not {count}')
 
 
-def _together(family: Family) -> int:
+def _together(data: Compressed) -> int:
     """Return how many responses should share one pass that puts the rows in the basis."""
-    responses = family.data.z.shape[1]
+    responses = data.z.shape[1]
     if responses == 1:
         return 1
     # The pass costs about as much as scoring one response for every eight columns.
-    return max(family.data.together(16), min(responses, family.data.schema.p // 8))
+    return max(data.together(16), min(responses, data.schema.p // 8))
 
 
 def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Floats:
-    data, whole, steps, ridge, scale, workers = family
-    check_enough_for_folds(int(data.facts[:, COUNT].min()))
+    """Score by folds that keep the whole data's scaling: their own would blow up a rare column."""
+    data, workers = family.data, family.workers
+    check_enough_for_folds(int(data.facts.rows.min()))
     folds, total = rows.folds(FOLDS), np.zeros(shape)
-    h, p = whole.loadings.shape[1:]
+    h, p = data.z.shape[2], data.schema.p
     wide = folds.shape[1] * (FOLDS - 1) <= p * FOLDS
     for fold in range(FOLDS):
         # Rows of no weight save a copy of tall data, but would enlarge the Gram matrix of wide.
         others = rows.subset(folds != fold) if wide else rows.only(folds != fold)
-        train = compress_rows(others, workers, scale)
-        own = spectrum_of(train, scale, workers)
-        test = rows.subset(folds == fold)
-        errors, _ = test.sum_kernel(
-            score_held_out, shape, shape[1] + h * (p + shape[1]) / 10, workers,
-            whole.ratios, data.facts, own.ratios, steps, ridge, own.directions, own.z,
-            train.columns, together=_together(family),
-        )  # fmt: skip
-        total += errors * (train.response(NORM) * data.response(SCALE))[:, None] ** 2
-    total /= data.spread(data.facts[:, COUNT, None])
-    return total
-
-
-def tune(family: Family, rows: Rows | None, rule: str, sigma2: float | None) -> Tuned:
-    """Fit with m chosen by a rule other than "auto" and "average"."""
-    data, spectrum, steps, ridge, _, workers = family
-    shape = (data.replications, family.grid_length())
-    h, p = spectrum.loadings.shape[1:]
-    if rule == "loo" and rows is not None:
-        scores, _ = rows.sum_kernel(
-            score_leave_one_out, shape, shape[1] + h * (p + 2 * shape[1]) / 10, workers,
-            spectrum.ratios, steps, ridge, spectrum.loadings, spectrum.basis, spectrum.z,
-            data.columns, data.facts, together=_together(family),
-        )  # fmt: skip
-        return fit_at(family, None, scores)
-    if rule in ("loo", "cv"):
-        rows = need_rows(rows, f'the rule "{rule}"', '; use "gcv"')
-        return fit_at(family, None, _cross_validate(family, rows, shape))
-
-    if rule != "gcv" and sigma2 is None and data.schema.layout == "single" and not data.df[0]:
-        remedy = '; use the rule "loo" or "gcv"' + ("" if ridge else ", or pass sigma2")
-        raise data.lacks_df(f'the rule "{rule}"', remedy)
-    scores, cost = np.empty(shape), 30 * h * shape[1]
-    rest = spectrum.z, data.facts, data.rss, data.unit_variance(sigma2), scores
-    if rule not in THRESHOLDS:
-        code = rules.CP if rule == "cp" else rules.GCV
-        in_blocks(
-            rules.score_grid, shape[0], cost, workers, code, spectrum.ratios, steps, ridge, *rest
+        train = compress_rows(others, workers, family.scale)
+        own = family.on(
+            spectrum_of(train, False, workers, data.columns.scale if family.scale else None)
         )
-        return fit_at(family, None, scores)
-    m = np.empty(shape[0])
-    in_blocks(
-        rules.pass_threshold, shape[0], 3 * cost, workers,
-        THRESHOLDS[rule], spectrum.ratios, steps, *rest, m,
-    )  # fmt: skip
-    return fit_at(family, m, scores)
+        errors, _ = rows.subset(folds == fold).sum_kernel(
+            score_held_out, shape, shape[1] + h * (p + shape[1]) / 10, workers,
+            family.filters, data.coordinates.facts, own.filters,
+            own.spectrum.basis.formed._replace(vectors=None), together=_together(data),
+        )  # fmt: skip
+        total += errors * (train.responses.norm * data.responses.scale)[:, None] ** 2
+    total /= data.spread(data.facts.rows[:, None])
+    return total
 
 
 def resolve(rule: str, rows: Rows | None) -> str:
@@ -147,3 +137,60 @@ def resolve(rule: str, rows: Rows | None) -> str:
     if rule != "auto":
         return rule
     return "gcv" if rows is None else "loo"
+
+
+def tune(family: Family, rows: Rows | None, rule: str, sigma2: float | None) -> Tuned:
+    """Fit with m chosen by a rule other than "average". Only "auto" is guarded."""
+    (data, coordinates), filters, workers = family.spectrum.basis, family.filters, family.workers
+    shape, guarded, rule = (
+        (data.replications, family.grid_length()),
+        rule == "auto",
+        resolve(rule, rows),
+    )
+    h, p = coordinates.loadings.shape[1:]
+    if rule == "loo" and rows is not None:
+        scores, _ = rows.sum_kernel(
+            score_leave_one_out, shape, shape[1] + h * (p + 2 * shape[1]) / 10, workers,
+            filters, coordinates, together=_together(data),
+        )  # fmt: skip
+        return fit_at(family, None, scores, guarded)
+    if rule in ("loo", "cv"):
+        rows = need_rows(rows, f'the rule "{rule}"', '; use "gcv"')
+        return fit_at(family, None, _cross_validate(family, rows, shape))
+
+    if rule != "gcv" and sigma2 is None and data.schema.layout == "single" and not data.df[0]:
+        remedy = '; use the rule "loo" or "gcv"' + ("" if filters.ridge else ", or pass sigma2")
+        raise data.lacks_df(f'the rule "{rule}"', remedy)
+    scores, cost = np.empty(shape), 30 * h * shape[1]
+    inputs = filters, coordinates, data.unit_variance(sigma2), scores
+    if rule not in THRESHOLDS:
+        code = rules.CP if rule == "cp" else rules.GCV
+        in_blocks(rules.score_grid, shape[0], cost, workers, code, *inputs)
+        return fit_at(family, None, scores, guarded)
+    m = np.empty(shape[0])
+    in_blocks(rules.pass_threshold, shape[0], 3 * cost, workers, THRESHOLDS[rule], *inputs, m)
+    return fit_at(family, m, scores)
+
+
+def on_distinct_rows(family: Family, source: Source) -> tuple[Family, Rows | None]:
+    """Return the family and the rows to tune on, in which no row is a copy of another."""
+    data, rows, distinct = source
+    if data.distinct is None:
+        return family, rows
+    if distinct is not None:
+        own = compress_rows(distinct, family.workers, family.scale)
+        return family.on(spectrum_of(own, family.scale, family.workers)), distinct
+    # A compression knows only how many there were, which is all that its rules need.
+    facts = data.coordinates.facts.copy()
+    counts = data.distinct.reshape(len(facts), -1).max(axis=1)
+    Facts.of(facts).rows[:] = np.maximum(counts, data.facts.rank + data.facts.fixed)
+    factors = data.factors._replace(coordinates=data.coordinates._replace(facts=facts))
+    own = replace(data, factors=factors, distinct=None)
+    return family.on(spectrum_of(own, family.scale, family.workers)), None
+
+
+def fit_by_rule(family: Family, source: Source, rule: str, sigma2: float | None) -> Tuned:
+    """Tune on the distinct rows, and fit all the rows at that m."""
+    own, rows = on_distinct_rows(family, source)
+    tuned = tune(own, rows, rule, sigma2)
+    return tuned if own is family else fit_at(family, tuned.m, tuned.scores)

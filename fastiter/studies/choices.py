@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..averaging.candidates import average
 from ..averaging.criteria import CRITERIA, check_criterion
+from ..averaging.entry import average
 from ..averaging.published import MAX_DRAWS, PUBLISHED
 from ..shrinkage.iteration import iterate
 from ..shrinkage.ols import ols

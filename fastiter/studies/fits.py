@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..averaging.candidates import candidates
+from ..averaging.entry import candidates
 from ..data.numbers import as_floats
 from ..inference.interval import Interval
 from ..kernels.arrays import Floats

@@ -48,7 +48,7 @@ def mean_errors(errors):
     return {name: np.mean([own[name] for own in errors]) for name in errors[0]}
 
 
-def simulated_errors(shape, correlation, coefficients, r_squared, draws, rng):
+def simulated_errors(shape, correlation, coefficients, r_squared, draws, rng, fit=fit_methods):
     """Return each method's MSE for the mean at a fresh row, over draws of X and β."""
     (T, p), errors = shape, []
     covariance = correlation(np.abs(np.subtract.outer(np.arange(p), np.arange(p))))
@@ -56,7 +56,7 @@ def simulated_errors(shape, correlation, coefficients, r_squared, draws, rng):
     for _ in range(draws):
         X, beta = rng.standard_normal(shape) @ root.T, coefficients(rng, p)
         beta *= np.sqrt(r_squared / (1 - r_squared) / (beta @ covariance @ beta))
-        fits = fit_methods(X, (X @ beta)[:, None] + rng.standard_normal((T, 5)))
+        fits = fit(X, (X @ beta)[:, None] + rng.standard_normal((T, 5)))
         errors.append(
             {
                 name: np.mean(intercept**2 + (((coef - beta) @ root) ** 2).sum(axis=1))

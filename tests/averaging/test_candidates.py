@@ -34,7 +34,8 @@ def test_subsets_are_those_that_obey_the_rules(always, max_terms, exclude):
     designs = [np.c_[np.ones(60), X[:, :5][:, model]] for model in c.models]
     assert_allclose(c.rss, [np.linalg.lstsq(design, y)[1][0] for design in designs], rtol=1e-12)
     listed = fi.average(NAMED, y, models=c.models)
-    assert_allclose([*c.average(c.weights()).conf_int()], [*listed.conf_int()], atol=1e-9)
+    ours, theirs = (fit.conf_int(method="mata") for fit in (c.average(c.weights()), listed))
+    assert_allclose([*ours], [*theirs], atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,8 @@ def test_the_full_model_leaves_out_columns_that_no_candidate_uses(rows, criterio
     assert_allclose(fit.sigma2, expected.sigma2)
     assert_allclose(fit.pvalues[[0, 2, 5, 31]], expected.pvalues)
     assert not fit.pvalues[1] < 1
-    assert fit.coef[0] == fit.se[1] == fit.conf_int().lower[1] == fit.conf_int().upper[1] == 0
+    assert fit.coef[0] == fit.se[1] == 0
+    assert np.isnan([*fit.conf_int()])[:, 1].all()
     for method in "guided", "full", "mata":
         got = fit.mean_interval(X[:4], method=method)
         assert_allclose([*got], [*expected.mean_interval(used[:4], method=method)])
@@ -77,7 +79,8 @@ def test_the_full_model_leaves_out_columns_that_no_candidate_uses(rows, criterio
 def test_the_intercept_alone_is_a_valid_average(criterion):
     fit = fi.average(NAMED, y, models=[[]], criterion=criterion)
     assert_allclose(fit.predict(NAMED), y.mean())
-    assert_allclose(fit.summary()["se"][0], y.std(ddof=1) / np.sqrt(60))
+    assert_allclose(fit.summary()["full model"][0], y.mean())
+    assert_allclose(fit.se[0], y.std(ddof=1) / np.sqrt(60))
 
 
 def test_a_mask_of_the_models_refits_them():

@@ -42,7 +42,8 @@ def close(got, expected):
 def test_everything_matches_the_twin(data, criterion, models, options):
     X, y = data
     fit = fi.average(X, y, models=models, criterion=criterion, **options)
-    twin = twins.average(X, y, models=fit.models, criterion=criterion, **options)
+    listed = fit.models if models == fi.subsets() else [*map(np.flatnonzero, fit.models)]
+    twin = twins.average(X, y, models=listed, criterion=criterion, **options)
     for name in "weights", "params", "se", "cov", "importance", "rss", "edf", "sigma2", "pvalues":
         close(getattr(fit, name), getattr(twin, name))
     for name in "k", "rss", "df_resid", "loglik":

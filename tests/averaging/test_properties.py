@@ -38,7 +38,7 @@ def test_order_and_units_do_not_matter(problem, criterion):
 @given(problems(), st.floats(0, 1))
 def test_weights_are_optimal_on_the_simplex(problem, a):
     X, y, _ = problem
-    fit = fi.average(X, y, l2_ratio=a)
+    fit = fi.average(X, y, l2_ratio=a, sigma2=fi.ols(X, y).sigma2)
     designs = [np.c_[np.ones(len(y)), X[:, model]] for model in fit.models]
     E, w = np.array([y - D @ np.linalg.lstsq(D, y)[0] for D in designs]), fit.weights
     gradient = E @ (w @ E) / fit.sigma2 + fit.candidates.k * (1 - a + 2 * a * w)

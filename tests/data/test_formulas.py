@@ -71,7 +71,12 @@ def test_factors_move_together_and_interactions_need_their_margins(cars, criteri
     columns = fit.models[:, [0, 1, 2, 2, 3]]
     twin = twins.average(by_hand(cars), cars.mpg.to_numpy(), models=columns, criterion=criterion)
     assert_allclose(fit.weights, twin.weights, atol=1e-9)
-    assert_allclose([*fit.conf_int()], twin.conf_int(), rtol=1e-7)
+    added = [[0], [1], [2, 3], [0, 1, 4]]
+    dropped = [[1, 2, 3], [0, 2, 3], [0, 1, 2, 3]]  # without the factor is among those added
+    guide = twins.average(
+        by_hand(cars), cars.mpg.to_numpy(), models=[[], *added, *dropped, range(5)]
+    )
+    assert_allclose([*fit.conf_int()], guide.conf_int(), rtol=1e-7)
     assert_allclose(fit.summary()["importance"][1:], twin.importance, atol=1e-9)
 
 

@@ -1,4 +1,4 @@
-"""Data of more than 2**20 entries, which are read in several slabs."""
+"""Data of more than 2**20 entries, which are read in several chunks."""
 
 import tracemalloc
 
@@ -44,7 +44,7 @@ def test_many_responses_on_tall_data_equal_single_fits(tall):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-def test_sorted_dummies_that_are_constant_within_slabs_give_the_group_means(tall, intercept):
+def test_sorted_dummies_that_are_constant_within_chunks_give_the_group_means(tall, intercept):
     y, groups = tall[1], np.arange(T) * 9 // T
     fit = fi.ols(np.eye(9)[groups, intercept:], y, intercept=intercept)
     means = y.reshape(9, -1).mean(axis=1)
@@ -65,7 +65,7 @@ def test_big_offsets_change_only_the_intercept(tall, method):
     "kept", [slice(200_000, T), slice(50_000), slice(T - 30, T), slice(0, T, 9000)], ids=str
 )
 @pytest.mark.parametrize("n", ["loo", "cv"])
-def test_zero_weights_over_whole_slabs_leave_those_rows_out(tall, kept, n):
+def test_zero_weights_over_whole_chunks_leave_those_rows_out(tall, kept, n):
     (X, y), w = tall, np.zeros(T)
     w[kept] = 2
     fit = fi.iterate(X, y, n=n, sample_weight=w, cov_type="hc3")
@@ -80,7 +80,7 @@ def test_an_exact_fit_stays_exact(tall, method):
     assert fit.sigma2 == 0
 
 
-def test_constant_and_duplicated_columns_are_recognised_across_slabs(tall):
+def test_constant_and_duplicated_columns_are_recognised_across_chunks(tall):
     X, y = tall
     with pytest.warns(UserWarning, match="lacks full rank"):
         fit = fi.ols(np.c_[X, np.full(T, 0.1), X[:, 0] + X[:, 1]], y)
@@ -89,7 +89,7 @@ def test_constant_and_duplicated_columns_are_recognised_across_slabs(tall):
     assert_close(fit.rss, fi.ols(X, y).rss)
 
 
-def test_errors_name_the_row_in_a_late_slab(tall):
+def test_errors_name_the_row_in_a_late_chunk(tall):
     X, y = tall[0].copy(), tall[1]
     X[:, 2] = np.arange(T) == 250_001
     with pytest.raises(ValueError, match="row 250001 has leverage 1"):
@@ -118,7 +118,7 @@ def test_tall_data_are_never_copied(tall, order):
 
 @pytest.mark.parametrize("gap", [1, 1e-5])
 @pytest.mark.parametrize("size", [1e-170, 1e170])
-def test_units_change_nothing_in_a_column_that_is_zero_in_some_slabs(tall, size, gap):
+def test_units_change_nothing_in_a_column_that_is_zero_in_some_chunks(tall, size, gap):
     X, y = tall[0].copy(), tall[1]
     X[: T // 2, 0] = 0
     X[:, 2] = X[:, 1] + gap * X[:, 2]
@@ -135,7 +135,7 @@ def test_an_outlier_in_the_first_row_costs_no_digits(tall):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-def test_collinear_slabs_fold_into_one_triangle(intercept):
+def test_collinear_chunks_fold_into_one_triangle(intercept):
     X, y = regression(24_000, 101, own=1e-4)
     Y, w = y[:, None] + np.random.default_rng(1).normal(size=(len(y), 6)), weights(len(y))
     design = np.column_stack([np.ones(len(y)), X]) if intercept else X

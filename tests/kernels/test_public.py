@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastiter import kernels
 from fastiter.kernels.arrays import Vector
-from fastiter.kernels.compiler import driver
+from fastiter.kernels.jit.compiler import driver
 from tests import reference as twins
 
 T, P, STEPS, ALPHA = 20, 4, 37, 0.005
@@ -170,7 +170,7 @@ import numpy as np
 from numba.core.runtime import rtsys
 from fastiter import kernels
 from fastiter.kernels.arrays import Vector
-from fastiter.kernels.compiler import driver
+from fastiter.kernels.jit.compiler import driver
 from tests.kernels.test_public import draw_in_a_loop, sample, use_every_kernel
 
 def counting(name, kernel):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastiter.kernels.student import normal_quantile, t_quantile, t_tail
+from fastiter.kernels.inference.student import normal_quantile, t_quantile, t_tail
 
 DEGREES = [0.5, 0.75, 1, 2, 2.5, 3, 7, 13.9, 14, 14.1, 30, 101.5, 1e3, 1e5, 1e7, 1e9, np.inf]
 

@@ -5,13 +5,27 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import column, prepend, squares, times
-from .basis import triangular
+from .basis import spectrum, triangular
 from .design import Design
 from .families import Listed, Subsets, listed
+from .filters import Ridge
 from .fit import Fit
 from .guided import GuidedTest
 from .intervals import mata_interval, parametric_bootstrap, wald_interval
+from .rules import Tuner
 from .simplex import simplex_weights
+
+EXPLAINED = 1e-5  # 1 − R² of a column that the others explain up to rounding
+WORTH_ITS_PLACE = 16  # the fall in the RSS, over σ², for which such a column stays
+EXPLAINED_BUT_FOR_A_ROW = 1e-3  # no fall is enough where the rest is one row of leverage 1
+PROHIBITIVE = 1e12
+FEW_DF = 4  # with no more than these, RSS/ν is too often near 0 to serve as a penalty
+
+
+def uncounted(family):
+    """Return how many of the shared columns MMAe's quadratic penalty leaves out."""
+    varying = family.k - family.shared
+    return max(family.shared - max(varying, 1), 0)
 
 
 def mmae_weights(residuals, k, sigma2, *, l2_ratio=0.1):
@@ -27,7 +41,7 @@ def ic_weights(values):
 class Candidates:
     def __init__(self, basis, R, family, sigma2, cov_type):
         self.basis, self.R, self.family, self.cov_type = basis, R, family, cov_type
-        self.sigma2 = basis.sigma2 if sigma2 is None else sigma2
+        self.given_sigma2, self.sigma2 = sigma2, basis.sigma2 if sigma2 is None else sigma2
         self.T, self.k = basis.design.T, family.sizes
         self.df_resid = self.T - self.k
         z = basis.full_z[..., None, :]
@@ -66,26 +80,64 @@ class Candidates:
         involved = (contrasts != 0) @ self.family.columns.T
         return estimates * involved, np.sqrt(variance) * involved
 
+    @cached_property
+    def mallows_sigma2(self):
+        """The σ² in the Mallows penalties, to which copies of rows add no degrees of freedom."""
+        basis = self.basis
+        if self.given_sigma2 is not None or not basis.df_resid:
+            return self.sigma2
+        df = basis.df_resid - (self.T - basis.design.distinct.T)
+        if df > FEW_DF:
+            return basis.rss / df
+        pilot = Tuner(spectrum(basis.design), Ridge(), None)
+        return np.maximum(basis.rss / df, pilot.likeliest_variance())
+
+    @cached_property
+    def usable(self):
+        """False (..., M) for a subset with a column that the others all but explain."""
+        basis, optional = self.basis, self.family.optional
+        if optional is None:
+            return np.True_
+        spreads = np.sqrt(squares(basis.design.X.mT))[..., optional[int(basis.design.intercept) :]]
+        loadings = basis.full_to_params[..., optional, :] * column(spreads)
+        if squares(loadings).max(initial=0) * EXPLAINED_BUT_FOR_A_ROW < 1:  # no subset is worse
+            return np.True_
+        inflation = self.family.lengths(loadings)  # 1/(1 − R²), as (..., columns, M)
+        estimates = loadings @ (basis.full_z[..., None, :] - self.missed).mT
+        # What a subset leaves out is noise to it, which a chance direction can also fit.
+        noise = np.maximum(column(self.sigma2), self.rss / self.df_resid)[..., None, :]
+        idle = estimates**2 < WORTH_ITS_PLACE * noise * inflation
+        lone_rows = basis.full_Q * column(squares(basis.full_Q) > 1 - 1e-9)
+        lone = ((loadings @ lone_rows.mT) ** 2).max(axis=-1) * EXPLAINED_BUT_FOR_A_ROW > 1
+        barred = idle & (inflation * EXPLAINED > 1)
+        barred |= column(lone) & (inflation * EXPLAINED_BUT_FOR_A_ROW > 1)
+        return ~np.any(barred & self.family.columns.T[optional], axis=-2)
+
     def weights(self, criterion, *, l2_ratio=0.1):
+        barred = PROHIBITIVE * self.rss.max(axis=-1, keepdims=True) * ~self.usable
         if criterion in ("mmae", "mma"):
-            ratio = l2_ratio if criterion == "mmae" else 0.0
-            return mmae_weights(self.missed.mT, self.k, self.sigma2, l2_ratio=ratio)
+            ratio, sigma2 = l2_ratio if criterion == "mmae" else 0.0, column(self.mallows_sigma2)
+            quadratic = ratio * sigma2 * (self.k - uncounted(self.family))
+            return simplex_weights(
+                self.missed.mT, (1 - ratio) * sigma2 * self.k + barred, quadratic
+            )
         if criterion == "jma":
-            return simplex_weights(self.residuals() / (1 - self.leverages()), 0.0)
+            return simplex_weights(self.residuals() / (1 - self.leverages()), barred)
         if criterion == "hrcp":
             noise = self.basis.residuals**2 * self.T / self.basis.df_resid
-            return simplex_weights(self.missed.mT, times(noise, self.leverages()))
+            return simplex_weights(self.missed.mT, times(noise, self.leverages()) + barred)
         count = self.k + 1
         if criterion == "aicc":
             room = self.T - count - 1
             penalty = np.where(room > 0, 2 * count * self.T / np.maximum(room, 1), np.inf)
         else:
             penalty = {"aic": 2, "bic": np.log(self.T)}[criterion] * count
-        return ic_weights(penalty - 2 * self.loglik)
+        return ic_weights(np.where(self.usable, penalty - 2 * self.loglik, np.inf))
 
     def only(self, chosen):
         family = Listed(self.R, self.family.columns[chosen])
-        return Candidates(self.basis, self.R, family, self.sigma2, self.cov_type)
+        family.guide = self.family.guide
+        return Candidates(self.basis, self.R, family, self.given_sigma2, self.cov_type)
 
     def average(self, weights):
         return AverageFit(self, weights)
@@ -143,8 +195,10 @@ class AverageFit(Fit):
         return np.einsum("...m,...mij->...ij", weights, within) + between
 
     def _test(self, contrasts):
-        family = self.candidates.family
-        return GuidedTest(self.basis, contrasts, family.smooth, family.sizes, self.hc3)
+        guide = self.candidates.family.guide
+        return GuidedTest(
+            self.basis, contrasts, guide.smooth, guide.sizes, self.hc3, uncounted(guide)
+        )
 
     @property
     def pvalues(self):
@@ -171,7 +225,9 @@ def candidates(X, y, *, models=Subsets, sigma2=None, cov_type="classical", **opt
         # The centred columns are orthogonal to the intercept's, which is the first coordinate.
         R = prepend(np.eye(design.p + 1)[0], prepend(0.0, R.mT).mT)
     family = models if callable(models) else listed(models, design.p)
-    return Candidates(basis, R, family(R, int(design.intercept)), sigma2, cov_type)
+    return Candidates(
+        basis.without_df_from_copies(), R, family(R, int(design.intercept)), sigma2, cov_type
+    )
 
 
 def average(X, y, *, criterion="mmae", l2_ratio=0.1, **options):

@@ -24,6 +24,12 @@ class Basis:
         self.rank = z.shape[-1]
         self.df_resid = design.T - self.rank - design.intercept
 
+    def without_df_from_copies(self):
+        """Return self, with no residual degrees of freedom if only copies of rows gave them."""
+        if self.rank + self.design.intercept >= self.design.distinct.T:
+            self.df_resid = 0
+        return self
+
     @cached_property
     def sigma2(self):
         return self.rss / self.df_resid if self.df_resid else self.rss * np.nan

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import column, prepend, squares
+from .copies import may_have_copies, merged, originals
 
 
 class Design:
@@ -38,16 +39,28 @@ class Design:
             y = y[:, 0] if y.shape[1] == 1 else y.T
         return cls(X, y, **options)
 
-    def subset(self, rows):
+    def subset(self, rows, weight=None):
+        """Return some rows, centred on their own means but with the whole data's scaling."""
         X, y = self.given
-        weight = None if (self.weight == 1).all() else self.weight[rows]
-        return Design(
-            X[..., rows, :],
-            y[..., rows],
-            intercept=self.intercept,
-            scale=self.scaled,
-            sample_weight=weight,
-        )
+        if weight is None and (self.weight != 1).any():
+            weight = self.weight[rows]
+        part = Design(X[..., rows, :], y[..., rows], intercept=self.intercept, sample_weight=weight)
+        part.scale = self.scale
+        return part
+
+    @cached_property
+    def distinct(self):
+        """The design with each row's copies merged into it. A batch must have the same copies."""
+        X, y = self.given
+        if not may_have_copies(y, self.p):
+            return self
+        ys = np.atleast_2d(y)
+        rows = np.broadcast_to(X / self.scale[..., None, :], (*ys.shape, self.p))
+        first, *others = (originals(*problem, self.p) for problem in zip(rows, ys, strict=True))
+        if any(np.any(other != first) for other in others):
+            raise ValueError("the problems have different copies: fit them one at a time")
+        distinct, weight = merged(first, self.weight)
+        return self if distinct.all() else self.subset(distinct, weight)
 
     @cached_property
     def _cross_products(self):

@@ -2,7 +2,9 @@
 
 Each is built from R (..., k, k), whose first `fixed` columns are in every candidate. For vectors
 (..., C, k), `smooth` gives P_m v as (..., C, M, k) and `lengths` gives ‖P_m v‖² as (..., C, M).
-`columns` (M, k) says which candidate holds which column, and `sizes` counts them.
+`columns` (M, k) says which candidate holds which column, `sizes` counts them, and `shared` counts
+those that all hold. `guide` is the family that steers the guided interval, and `optional` marks the
+columns that must earn their place if the others explain them up to rounding.
 """
 
 from functools import cached_property, partial
@@ -16,23 +18,57 @@ def nested(start=0):
     return partial(Nested, start=start)
 
 
-def subsets():
-    """Return all subsets, in which candidate m holds term j if bit j of m is set."""
-    return Subsets
+def subsets(always=(), max_terms=None, exclude=()):
+    """Return all subsets, in which candidate m holds term j if bit j of m is set, or some."""
+    if not (len(always) or len(exclude)) and max_terms is None:
+        return Subsets
+
+    def family(R, fixed):
+        held = np.isin(np.arange(R.shape[-1]) - fixed, [-1, *always])
+        columns = with_every_subset(held)
+        allowed = columns[:, ~held].sum(axis=1) <= (np.inf if max_terms is None else max_terms)
+        for terms in exclude:
+            allowed &= ~columns[:, np.add(terms, fixed)].all(axis=1)
+        return Listed(R, columns[allowed], always=held, optional=~held)
+
+    return family
+
+
+def with_every_subset(always):
+    free = np.count_nonzero(~always)
+    columns = np.tile(always, (2**free, 1))
+    columns[:, ~always] = column(np.arange(2**free)) >> np.arange(free) & 1
+    return columns
+
+
+def subsets_guide(R, always):
+    """Return the smallest and the full model, each term added alone, and each dropped alone."""
+    alone = np.eye(len(always), dtype=bool)[~always]
+    columns = np.vstack([always, np.ones_like(always), always | alone, ~alone])
+    return Listed(R, np.unique(columns, axis=0))
 
 
 def listed(models, p):
     """Read a boolean matrix, or lists of column positions."""
-    if getattr(models, "dtype", None) != np.dtype(bool):
+    is_matrix = getattr(models, "dtype", None) == np.dtype(bool)
+    if not is_matrix:
         models = np.array([np.isin(np.arange(p), model) for model in models])
-    if not models.any(axis=0).all():
-        raise ValueError("models must use every column of X: leave the others out of X")
-    return lambda R, fixed: Listed(R, prepend(True, models) if fixed else models)
+        if not models.any(axis=0).all():
+            raise ValueError("models must use every column of X: leave the others out of X")
+
+    def family(R, fixed):
+        always = np.arange(p + fixed) < fixed if is_matrix else None
+        return Listed(R, prepend(True, models) if fixed else models, always)
+
+    return family
 
 
 class Nested:
+    optional = None
+
     def __init__(self, R, fixed, start):
-        k = R.shape[-1]
+        self.k = k = R.shape[-1]
+        self.shared, self.guide = fixed + start, self
         self.sizes = np.arange(fixed + start, k + 1)
         self.columns = np.arange(k) < column(self.sizes)
 
@@ -44,12 +80,20 @@ class Nested:
 
 
 class Listed:
-    def __init__(self, R, columns):
+    """Given `always`, the list is a choice among the subsets that hold those, with their guide."""
+
+    def __init__(self, R, columns, always=None, optional=None):
+        self.R, self.always, self.optional = R, always, optional
         self.columns, self.sizes = columns, columns.sum(axis=1)
+        self.k, self.shared = R.shape[-1], columns.all(axis=0).sum()
         own_first = np.argsort(~columns, axis=1, kind="stable")
         Q = np.linalg.qr(np.moveaxis(R[..., own_first], -3, -2)).Q
         Q = Q * (np.arange(R.shape[-1]) < column(self.sizes))[:, None, :]
         self.projections = Q @ Q.mT
+
+    @cached_property
+    def guide(self):
+        return self if self.always is None else subsets_guide(self.R, self.always)
 
     def smooth(self, vectors):
         return np.moveaxis(vectors[..., None, :, :] @ self.projections, -3, -2)
@@ -62,8 +106,9 @@ class Subsets:
     """A breadth-first sweep: each term doubles the candidates, adding one direction to each."""
 
     def __init__(self, R, fixed):
-        self.k, self.fixed = R.shape[-1], fixed
+        self.R, self.k, self.shared = R, R.shape[-1], fixed
         self.always = np.arange(self.k) < fixed
+        self.optional = ~self.always
         self.sizes = fixed + np.bitwise_count(np.arange(2 ** (self.k - fixed))).astype(int)
         self.directions = []
         # For each candidate so far, what it leaves unexplained of each column still to come.
@@ -77,8 +122,11 @@ class Subsets:
 
     @cached_property
     def columns(self):
-        bits = column(np.arange(len(self.sizes))) >> np.arange(self.k - self.fixed) & 1 == 1
-        return prepend(True, bits) if self.fixed else bits
+        return with_every_subset(self.always)
+
+    @cached_property
+    def guide(self):
+        return subsets_guide(self.R, self.always)
 
     def _sweep(self, vectors, start, gain):
         """Fill in each candidate's total, as its parent's plus the gain from one direction."""

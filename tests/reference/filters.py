@@ -46,6 +46,10 @@ class Landweber:
         kept = -np.expm1(m * np.log1p(-np.where(slow, rate, 0)))
         return kept if slow.all() else np.where(slow, kept, 1 - (1 - rate) ** m)
 
+    def penalty(self, m):
+        """Return κ/λ₁, for the ridge penalty κ = 1/(αm) that shrinks about as much."""
+        return 1 / (self.step[..., 0] * m)
+
     def _last(self, basis):
         return CONVERGED / (self.step * relative(basis.eigenvalues))[..., 0, -1]
 
@@ -66,6 +70,9 @@ class Ridge:
 
     def kept(self, eigenvalues, penalty):
         return relative(eigenvalues) / (relative(eigenvalues) + column(penalty))
+
+    def penalty(self, penalty):
+        return penalty
 
     def grid(self, basis):
         grid, ended = geometric(1e5 / relative(basis.eigenvalues)[..., 0, -1])

@@ -15,10 +15,12 @@ class GuidedTest:
     """Tests of the contrasts (..., C, params), steered by the MMAe average of linear smoothers.
 
     `smooth` takes vectors (..., C, k) in the basis to each smoother's fit (..., C, M, k), and
-    `traces` (..., M) are the smoothers' degrees of freedom.
+    `traces` (..., M) are the smoothers' degrees of freedom, of which the quadratic penalty leaves
+    out `uncounted`.
     """
 
-    def __init__(self, basis, contrasts, smooth, traces, hc3):
+    def __init__(self, basis, contrasts, smooth, traces, hc3, uncounted=0):
+        self.uncounted = uncounted
         self.smooth, self.traces, self.df = smooth, traces[..., None, :], basis.df_resid
         self.z, self.rss = basis.full_z[..., None, :], column(basis.rss)
         loadings = contrasts @ basis.full_to_params
@@ -38,8 +40,9 @@ class GuidedTest:
         z = self.z - self.shift * column(gap)
         variance = (self.rss + gap**2) / (self.df + 1)
         residuals = z[..., None, :] - self.smooth(z)
-        penalty = column(variance) * self.traces
-        weights = simplex_weights(residuals.mT, (1 - L2_RATIO) * penalty, L2_RATIO * penalty)
+        linear = (1 - L2_RATIO) * column(variance) * self.traces
+        quadratic = L2_RATIO * column(variance) * (self.traces - self.uncounted)
+        weights = simplex_weights(residuals.mT, linear, quadratic)
         # As u′z is the hypothesised value, the average lies −u′(Σw·residual) from it.
         distance = -np.vecdot(weights, np.vecdot(residuals, self.u[..., None, :]))
         return np.clip(2 * distance / np.sqrt(variance), -1, 1)

@@ -10,6 +10,7 @@ from scipy.linalg import eigh_tridiagonal
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from .arrays import prepend
+from .copies import may_have_copies, merged, originals
 from .filters import following
 from .matrices import DEFAULT_STEP
 from .rules import folds
@@ -22,12 +23,12 @@ PATIENCE = 6
 class Lanczos:
     """A Krylov basis from X′y that grows as needed. Centring and scaling are never applied to X."""
 
-    def __init__(self, X, y, weight, intercept, scale):
+    def __init__(self, X, y, weight, intercept, unit=None):
         self.X, self.weight, self.total = X, weight, weight.sum()
         self.x_mean = intercept * (weight @ X) / self.total
         self.y_mean = intercept * (weight @ y) / self.total
-        self.unit = np.ones(X.shape[1])
-        if scale:
+        self.unit = unit
+        if unit is None:
             variance = weight @ X.power(2) / self.total - self.x_mean**2
             varies = variance > 1e-14 * self.x_mean**2
             self.unit = varies / np.sqrt(np.where(varies, variance, 1))
@@ -83,12 +84,16 @@ def krylov(
     weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
     if not weight.all():
         X, y, weight = X[weight > 0], y[weight > 0], weight[weight > 0]
-    whole = Lanczos(X, y, weight, intercept, scale)
+    whole = Lanczos(X, y, weight, intercept, None if scale else np.ones(X.shape[1]))
     if alpha is None:
         alpha = DEFAULT_STEP / whole.largest
     if n == "cv":
+        if may_have_copies(y, X.shape[1]):
+            fingerprints = X @ np.random.default_rng(0).standard_normal((X.shape[1], 2))
+            distinct, weight = merged(originals(fingerprints, y, X.shape[1], near=False), weight)
+            X, y = X[distinct], y[distinct]
         splits = [
-            (Lanczos(X[~held], y[~held], weight[~held], intercept, scale), X[held], held)
+            (Lanczos(X[~held], y[~held], weight[~held], intercept, whole.unit), X[held], held)
             for held in folds(len(y))
         ]
         m, scores = 1, {}

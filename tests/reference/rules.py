@@ -4,9 +4,13 @@ import numpy as np
 
 from .arrays import column, pick, prepend, squares
 from .basis import spectrum
+from .filters import Ridge
 from .simplex import simplex_weights
 
 FOLDS = 5
+PLAUSIBLE_DEVIANCE = 8
+# The floor on 1 − h is for a few rows. Under many, it would score interpolation as perfect.
+MOST_FLOORED = 0.25
 ROWS_IN_CACHE = 2048
 
 
@@ -26,9 +30,12 @@ def has_lost_the_mean(basis):
 
 
 class Tuner:
-    """The rules for one family of filters on one spectrum."""
+    """The rules for one family of filters, on the spectrum of the distinct rows."""
 
     def __init__(self, basis, family, sigma2):
+        self.whole = basis
+        if basis.design.distinct is not basis.design:
+            basis = spectrum(basis.design.distinct)
         self.basis, self.family, self.T = basis, family, basis.design.T
         self.sigma2 = column(basis.sigma2 if sigma2 is None else sigma2)
         self.mean_df = has_lost_the_mean(basis)
@@ -37,15 +44,47 @@ class Tuner:
 
     def choose(self, rule):
         scores = {"loo": self.loo, "gcv": self.gcv, "cp": self.cp, "cv": self.cv}
-        scores["auto"] = self.loo
+        scores["auto"] = self.guarded(self.loo)
+        scores["compressed"] = self.guarded(self.gcv)  # what "auto" means without the rows
         if rule in scores:
-            return pick(self.grid, scores[rule](self.grid).argmin(axis=-1))
+            values = scores[rule](self.grid)  # a gain at rounding level is a tie
+            tied = values <= values.min(axis=-1, keepdims=True) * (1 + 1e-13)
+            return pick(self.grid, tied.argmax(axis=-1))
         tests = {
             "discrepancy": self.discrepancy,
             "trace": self.trace,
             "mcdonald-galarneau": self.mcdonald_galarneau,
         }
         return self._first_to_pass(tests[rule])
+
+    def restricted_likelihood(self, values):
+        """Return D, which is −2 log likelihood less a constant, and the σ² that minimises it."""
+        basis, df = self.basis, self.T - self.mean_df
+        r = Ridge().remainder(basis.eigenvalues, self.family.penalty(values))
+        rss = column(basis.rss if self.unused_df else 0.0)
+        misfit = rss + np.vecdot(r, basis.z[..., None, :] ** 2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            deviance = df * np.log(misfit) - np.log(r).sum(axis=-1)
+        return np.where(r[..., 0] > 0, deviance, np.inf), misfit / df
+
+    def likeliest_variance(self):
+        """Return ridge's σ² at the least D, or 0 if D is still falling where the grid ends."""
+        deviance, variance = self.restricted_likelihood(self.grid)
+        best = deviance.argmin(axis=-1)
+        return pick(variance, best) * (pick(self.grid, best + 1) > 0)
+
+    def guarded(self, score):
+        """Return the score, made infinite past the last plausible point of the grid."""
+
+        def bounded(grid):
+            deviance, _ = self.restricted_likelihood(grid)
+            plausible = deviance <= deviance.min(axis=-1, keepdims=True) + PLAUSIBLE_DEVIANCE
+            allowed = np.flip(np.logical_or.accumulate(np.flip(plausible, -1), axis=-1), -1)
+            # A penalty of 0 has no likelihood, but is all but the same fit as the one before it.
+            allowed[..., 1:] |= allowed[..., :-1] & (grid[..., 1:] == 0)
+            return np.where(allowed, score(grid), np.inf)
+
+        return bounded
 
     def _remainder(self, values):
         return self.family.remainder(self.basis.eigenvalues, values)
@@ -59,6 +98,8 @@ class Tuner:
         basis, design, q = self.basis, self.basis.design, self._remainder(values)
         missed = q * basis.z[..., None, :]
         slack = 1 - squares(basis.Q) - self.mean_df * design.weight / design.total_weight
+        floor = 0.2 * (self.unused_df / self.T) ** 3
+        floor = column(column(floor * (np.mean(slack < floor, axis=-1) <= MOST_FLOORED)))
         free = (slack >= 1e-12) & (self.unused_df > 0)
         slack, residuals = (slack * free)[..., None, :], (basis.residuals * free)[..., None, :]
         total = 0.0
@@ -66,7 +107,8 @@ class Tuner:
             rows = slice(start, start + ROWS_IN_CACHE)
             U = basis.Q[..., rows, :].mT
             errors = residuals[..., rows] + missed @ U
-            errors /= np.maximum(slack[..., rows] + q @ U**2, 0.2 * (self.unused_df / self.T) ** 3)
+            left = np.maximum(slack[..., rows] + q @ U**2, floor)
+            errors = np.divide(errors, left, out=np.full(errors.shape, np.inf), where=left > 0)
             total += squares(errors)
         return total / self.T
 
@@ -128,4 +170,4 @@ class Tuner:
         kept = self.family.kept(self.basis.eigenvalues, m)
         residuals = self._remainder(m) * self.basis.z[..., None, :]
         weights = simplex_weights(residuals.mT, 1.25 * rss / df_resid * kept.sum(axis=-1))
-        return (column(weights) * kept).sum(axis=-2)
+        return (column(weights) * self.family.kept(self.whole.eigenvalues, m)).sum(axis=-2)

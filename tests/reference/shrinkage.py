@@ -91,7 +91,8 @@ def ols(X, y, *, cov_type="classical", **options):
 
 
 def ridge(X, y, *, penalty="auto", sigma2=None, cov_type="classical", **options):
-    basis, family = spectrum(Design.of(X, y, **options)), Ridge()
+    """Fit ridge. The rule "compressed" is what "auto" does on a compression of these rows."""
+    basis, family = spectrum(Design.of(X, y, **options)).without_df_from_copies(), Ridge()
     largest = basis.eigenvalues[..., 0]
     if isinstance(penalty, str):
         penalty = Tuner(basis, family, sigma2).choose(penalty) * largest
@@ -104,9 +105,12 @@ def ridge(X, y, *, penalty="auto", sigma2=None, cov_type="classical", **options)
 def iterate(
     X, y, *, n="auto", alpha=None, solver="spectral", sigma2=None, cov_type="classical", **options
 ):
-    """Fit the iteration estimator. `richardson` and `doubling` are for single fits."""
+    """Fit the iteration estimator. `richardson` and `doubling` are for single fits.
+
+    The rule "compressed" is what "auto" does on a compression of these rows.
+    """
     design = Design.of(X, y, **options)
-    basis = spectrum(design)
+    basis = spectrum(design).without_df_from_copies()
     family = Landweber(DEFAULT_STEP if alpha is None else alpha * basis.eigenvalues[..., 0])
     if n == "average":
         kept = Tuner(basis, family, sigma2).averaged_filter()

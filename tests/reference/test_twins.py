@@ -7,8 +7,11 @@ import scipy.sparse
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
+from scipy.linalg import null_space
 
 from tests import reference as twins
+from tests.reference.filters import Ridge
+from tests.reference.rules import Tuner
 
 RULES = ["loo", "gcv", "cp", "cv", "discrepancy", "trace", "mcdonald-galarneau", "average"]
 CRITERIA = ["mmae", "mma", "jma", "hrcp", "aic", "aicc", "bic"]
@@ -140,6 +143,48 @@ def test_wide_data_that_are_already_centred_get_the_same_n(rule):
     X, y, _ = sample(12, 30)
     Z, centred, _ = standardised(X, y, np.ones(12))
     assert twins.iterate(Z, centred, n=rule, intercept=False).n == twins.iterate(X, y, n=rule).n
+
+
+@pytest.mark.parametrize("shape", [(40, 4), (12, 30)])
+def test_the_guard_has_the_restricted_likelihood_of_random_coefficients(shape):
+    X, y, w = sample(*shape)
+    Z, centred, _ = standardised(X, y, w)
+    contrasts, penalties = null_space(np.sqrt(w)[None]), np.geomspace(1e-4, 10, 6)
+    Z, centred, expected = contrasts.T @ Z, centred @ contrasts, []
+    for penalty in penalties * np.linalg.norm(Z, 2) ** 2:
+        cov = np.eye(len(Z)) + Z @ Z.T / penalty
+        misfit = centred @ np.linalg.solve(cov, centred)
+        expected.append(len(Z) * np.log(misfit) + np.linalg.slogdet(cov).logabsdet)
+    tuner = Tuner(twins.ridge(X, y, sample_weight=w).basis, Ridge(), None)
+    assert_allclose(tuner.restricted_likelihood(penalties)[0], expected)
+
+
+def test_subsets_are_barred_as_their_own_regressions_say():
+    X, y, _ = sample(60)
+    X = np.c_[X, (X[:, 0] + X[:, 1]).round(3), X[:, 2] + 1e-4 * y]  # only the second tells of y
+    fitted = twins.candidates(X, y)
+    for model, usable in zip(fitted.models[1:], fitted.usable[1:], strict=True):
+        fit = sm.OLS(y, sm.add_constant(X[:, model])).fit()
+        inflation = fit.normalized_cov_params.diagonal()[1:] * 60 * X[:, model].var(axis=0)
+        gain = fit.tvalues[1:] ** 2 * fit.scale / max(fit.scale, fitted.sigma2)
+        assert usable != np.any((inflation > 1e5) & (gain < 16))
+    assert 0 < fitted.usable.sum() < 64
+
+
+def test_the_guide_of_subsets_adds_and_drops_each_term_alone():
+    X, y, _ = sample(p=5)
+    guide = [[0], [0, 1, 2, 3, 4], *([0, j] for j in range(1, 5))]
+    guide += [[i for i in range(5) if i != j] for j in range(1, 5)]
+    fit = twins.average(X, y, models=twins.subsets(always=[0], max_terms=1))
+    assert_allclose(fit.conf_int(), twins.average(X, y, models=guide).conf_int())
+
+
+def test_shared_columns_count_for_no_more_than_those_that_vary():
+    X, y, _ = sample(p=8)
+    fitted = twins.candidates(X, y, models=twins.nested(6))
+    linear, quadratic = 0.9 * np.array([7, 8, 9]), 0.1 * np.array([2, 3, 4])
+    expected = quadratic_program(fitted.residuals(), *fitted.sigma2 * np.array([linear, quadratic]))
+    assert_allclose(fitted.weights("mmae"), expected, atol=1e-10)
 
 
 def test_sparse_and_dense_cross_validation_agree():

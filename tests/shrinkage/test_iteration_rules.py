@@ -94,8 +94,9 @@ def test_loo_equals_real_refits_with_the_filter_held_fixed(shape, weighted):
 def test_cv_equals_real_refits_on_five_folds():
     X, y = regression(43)
     path, errors = fi.iterate(X, y, n="cv").path(), 0
+    X = X / X.std(axis=0)  # every fold keeps the scaling of all the rows
     for held in twins.rules.folds(43):
-        refits = [fi.iterate(X[~held], y[~held], n=n) for n in path.n]
+        refits = [fi.iterate(X[~held], y[~held], n=n, scale=False) for n in path.n]
         errors += np.array([np.sum((y[held] - fit.predict(X[held])) ** 2) for fit in refits])
     assert_close(path.score, errors / 43)
 

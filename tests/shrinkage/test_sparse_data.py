@@ -28,7 +28,7 @@ def test_small_sparse_data_get_the_whole_dense_fit(layout, kind):
 
 
 @pytest.mark.parametrize("method", [fi.ols, fi.ridge, fi.iterate])
-def test_tall_sparse_data_are_compressed_slab_by_slab(method):
+def test_tall_sparse_data_are_compressed_chunk_by_chunk(method):
     X, y = sparse_regression(20_000, 40)
     options = {"sample_weight": weights(20_000).round(), "cov_type": "hc3"}
     assert_same_fit(method(X, y, **options), method(X.toarray(), y, **options))

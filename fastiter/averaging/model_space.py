@@ -1,0 +1,98 @@
+"""The candidates, as the tree that the kernels walk."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.schema import Schema
+from ..kernels.arrays import Bools, Ints
+from ..kernels.averaging.model_space import LEVEL, LISTED, TERM, Space, grow_listed, mark_terms
+
+
+class Choice(NamedTuple):
+    """The subsets that some candidates were chosen from, perhaps by looking at the data."""
+
+    always: tuple[int, ...]
+    needs: list[tuple[int, int]]  # (needed, needing), direct or through a chain
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSpace:
+    """Candidate m is node nodes[m] of `table`; `kernels.averaging.model_space` has the rest."""
+
+    schema: Schema
+    table: Ints
+    nodes: Ints
+    kind: int
+    fixed: int = 0
+    choice: Choice | None = None
+    parent: ModelSpace | None = None  # the space that these are the best of
+
+    @classmethod
+    def of(cls, schema: Schema, models: Bools, choice: Choice | None = None) -> ModelSpace:
+        """Grow the tree of a boolean matrix, in which a model that stands twice counts once."""
+        packed = np.ascontiguousarray(np.packbits(models, axis=1))
+        _, firsts = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True)
+        models = np.ascontiguousarray(models[np.sort(firsts)])
+        order = np.argsort(~models.all(axis=0), kind="stable")  # what all share is fitted once
+        nodes = np.empty(firsts.size, np.int64)
+        table = np.empty((grow_listed(models, order, None, nodes), 3), np.int64)
+        grow_listed(models, order, table, nodes)
+        return cls(schema, table, nodes, LISTED, 0, choice)
+
+    def __len__(self) -> int:
+        return self.nodes.size
+
+    @cached_property
+    def arrays(self) -> Space:
+        """The space as the kernels take it."""
+        starts, depth = self.schema.term_starts, int(self.table[:, LEVEL].max())
+        most = int(np.sort(np.diff(starts))[::-1][:depth].sum())
+        shape = depth, most, self.kind, self.fixed, self.schema.intercept
+        return Space(self.table, self.nodes, starts, *shape)
+
+    @cached_property
+    def unused(self) -> Bools | None:
+        """A mask of any columns outside the full model, which is the union of listed candidates."""
+        if self.choice is not None:
+            return None
+        held = np.bincount(self.table[1:, TERM], minlength=self.schema.term_starts.size - 1) > 0
+        return None if held.all() else np.repeat(~held, np.diff(self.schema.term_starts))
+
+    def models(self, chosen: Any = slice(None)) -> Bools:
+        """Return the terms of some candidates, as a boolean matrix."""
+        nodes = np.ascontiguousarray(self.nodes[chosen])
+        matrix = np.zeros((nodes.size, self.schema.term_starts.size - 1), bool)
+        mark_terms(self.table, nodes, matrix)
+        return matrix
+
+    def keeping(self, kept: Ints) -> ModelSpace:
+        """Return some of the candidates, with the full model and the guide of them all."""
+        return replace(self, nodes=self.nodes[kept], parent=self.parent or self)
+
+    @cached_property
+    def shared(self) -> ModelSpace | None:
+        """The one model of the terms that every candidate holds, if there are any."""
+        starts_smallest = self.kind != LISTED and self.parent is None
+        terms = self.models(slice(1 if starts_smallest else None)).all(axis=0)
+        return ModelSpace.of(self.schema, terms[None]) if terms.any() else None
+
+    @cached_property
+    def guide(self) -> ModelSpace:
+        """The models that steer the guided interval, which must not depend on the data.
+
+        For a choice among subsets they are the smallest and the full model, each term added alone
+        with what it needs, and each term dropped alone with what needs it.
+        """
+        if self.parent is not None:
+            return self.parent.guide
+        if self.choice is None:
+            return self
+        with_needs = np.eye(self.schema.term_starts.size - 1, dtype=bool)
+        for needed, needing in self.choice.needs:
+            with_needs[needing, needed] = True
+        always = np.isin(np.arange(len(with_needs)), self.choice.always)
+        added, dropped = always | with_needs[~always], ~with_needs.T[~always]
+        return ModelSpace.of(self.schema, np.vstack([always, added, dropped, np.ones_like(always)]))

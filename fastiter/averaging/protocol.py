@@ -1,0 +1,89 @@
+"""What criteria, the published intervals and the fit know of the candidates."""
+
+from typing import NamedTuple, Protocol, Self
+
+from ..data.compressed import Compressed
+from ..inference.contrasts import Tile
+from ..inference.covariances import Covariance
+from ..inference.exact import Smoothers
+from ..kernels.arrays import Floats, Ints
+from .model_space import ModelSpace
+from .support import Support
+
+
+class Fitted(NamedTuple):
+    """Every candidate's fit for some replications; what was not asked for is None."""
+
+    k: Floats  # (1 or replications, M)
+    penalty_df: Floats  # k, with NaN for candidates that cannot have weight
+    rss: Floats | None  # (replications, M), for the unit response
+    residuals: Floats | None  # (replications, M, h): what each leaves of z
+
+    def span(self, first: int, last: int) -> Fitted:
+        """Return some of the replications."""
+        return Fitted._make(a if a is None or len(a) == 1 else a[first:last] for a in self)
+
+
+class Averages(NamedTuple):
+    """Each replication's parameters, the RSS of its unit response, and its edf."""
+
+    params: Floats
+    rss: Floats
+    edf: Floats
+
+
+class Moments(NamedTuple):
+    """An average's moments in the user's units, with a leading axis of replications."""
+
+    se: Floats
+    cov: Floats | None
+    conditional_params: Floats
+    conditional_se: Floats
+
+
+class CandidateFits(Protocol):
+    """The candidates of a model space, fitted to some data."""
+
+    @property
+    def space(self) -> ModelSpace:
+        """Which terms each holds."""
+
+    @property
+    def covariance(self) -> Covariance:
+        """The full model, and how its estimates vary."""
+
+    @property
+    def data(self) -> Compressed:
+        """The full model's compression."""
+
+    @property
+    def sigma2(self) -> float | None:
+        """The user's error variance, if any."""
+
+    @property
+    def workers(self) -> int:
+        """The number of threads."""
+
+    def spans(self, length: int | None = None) -> list[tuple[int, int]]:
+        """Cut the replications into blocks, given any other `length` of a candidate's residuals."""
+
+    def fit(self, first: int, last: int, residuals: bool, rss: bool) -> Fitted:
+        """Fit every candidate for a span of replications."""
+
+    def loglik(self, fitted: Fitted, first: int, last: int) -> Floats:
+        """Return each candidate's maximised log-likelihood, which counts k + 1 parameters."""
+
+    def estimates(self, tile: Tile, support: Support) -> tuple[Floats, Floats, Floats]:
+        """Return the weighted candidates' offsets and standard errors, (n, entries), and df."""
+
+    def average(self, first: int, support: Support, fitted: Fitted | None, out: Averages) -> None:
+        """Average the replications from `first` on, using their fits if those are at hand."""
+
+    def moments(self, support: Support, whole: bool) -> Moments:
+        """Sum w (V + δδ′) over the weighted candidates; `cov` only if `whole`."""
+
+    def smoothers(self) -> Smoothers:
+        """Return the guide of the guided interval."""
+
+    def keeping(self, kept: Ints) -> Self:
+        """Return some of the candidates, with the full model and the guide of them all."""

@@ -1,0 +1,46 @@
+"""Keeping only the best models."""
+
+from typing import Any
+
+import numpy as np
+
+from ..support import options
+from .candidates import Candidates
+from .criteria import MALLOWS, prepare
+from .protocol import Averages, CandidateFits
+from .ranking import heaviest, near_the_best
+from .support import Support
+from .weighing import Weighing, average_with, empty_averages, weigh
+
+
+def best_of(
+    candidates: Candidates[Any], weighing: Weighing, delta: object, weight: object
+) -> tuple[CandidateFits, Weighing, Averages]:
+    """Return the best candidates, their weights and their average, as `within` describes."""
+    if (delta is None) == (weight is None):
+        raise TypeError("within takes one of delta and weight, as in within(delta=2)")
+    fits, name = candidates._fits, weighing.criterion
+    weights = weighing.support.dense(len(candidates))
+    succeeded = ~np.isnan(weights[:, :1])
+    if weight is None:
+        reach = options.positive("delta", delta, or_zero=True)
+        best = near_the_best(fits, weighing, weighing.fitted or candidates._fitted, reach)
+    elif 0 < options.real(weight) <= 1:
+        best = heaviest(weights, options.real(weight))
+    else:
+        raise options.refuse("weight", weight, "above 0 and at most 1, such as 0.95")
+    if name not in MALLOWS:  # the lowest value need not have any weight to scale
+        best |= heaviest(weights, 1e-300) & ~(best & (weights > 0)).any(axis=1, keepdims=True)
+    best &= succeeded
+    kept = np.flatnonzero(best.any(axis=0)) if succeeded.any() else np.zeros(1, int)
+    fits, best = fits.keeping(kept), np.ascontiguousarray(best[:, kept])
+    if name in MALLOWS:
+        fitted, averages = fits.fit(0, len(weights), True, True), empty_averages(fits)
+        fitted = fitted._replace(penalty_df=np.where(best, fitted.penalty_df, np.nan))
+        criterion = prepare(fits, None, name, weighing.l2_ratio or 0.0)
+        return fits, weigh(criterion, fitted, averages), averages
+    shares = np.where(best, weights[:, kept], 0.0)
+    totals = np.where(succeeded, shares.sum(axis=1, keepdims=True), np.nan)
+    support = Support.of(np.divide(shares, totals, order="C"))
+    values = None if weighing.values is None else weighing.values[:, kept]
+    return fits, Weighing(support, name, None, values), average_with(fits, support, None)

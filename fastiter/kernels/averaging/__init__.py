@@ -1,0 +1,1 @@
+"""The least-squares fits of a model space."""

@@ -1,0 +1,1 @@
+"""From rows to a compression: cross products, Cholesky, Householder and rank."""

@@ -1,0 +1,1 @@
+"""Products, small factorisations, and quadratic programmes on the simplex."""

@@ -1,0 +1,86 @@
+"""Matrix products. Small ones stay in registers; BLAS, which repacks them, takes the large."""
+
+from ..arrays import Matrix, MatrixOut
+from ..jit.compiler import routine
+from ..jit.lanes import LINE, WIDTH
+from ..jit.lapack import NO, TRANSPOSE, UPPER, dgemm, dsyrk
+from ..jit.tiles import CROSS, CROSS_ROWS, ROWS, WIDE, add_cross_tile, multiply_tile
+from .vectors import dot
+
+# The longest sides for which our tiles, which count on the cache to hold their inputs, win.
+_TILED, _TILED_CROSS = (768, 768) if WIDTH == 8 else (256, 512)
+_PANEL, _STRIP = 96, 256
+
+
+@routine
+def _multiply_tiles(
+    a: Matrix, down: int, across: int, rows: int, inner: int, b: Matrix, out: MatrixOut
+) -> None:
+    """Set out = A b, where entry (i, k) of A is a.flat[i · down + k · across]."""
+    j = 0
+    while j < b.shape[1]:
+        for i in range(0, rows, ROWS):
+            multiply_tile(a, b, out, down, across, rows, inner, i, j)
+        j += WIDE if j + WIDE <= b.shape[1] else WIDTH
+
+
+@routine
+def multiply(a: Matrix, b: Matrix, out: MatrixOut) -> None:
+    """Set out = a b."""
+    rows, inner, width = a.shape[0], a.shape[1], b.shape[1]
+    if max(rows, inner) <= _TILED:
+        _multiply_tiles(a, inner, 1, rows, inner, b, out)
+    else:
+        dgemm(NO, NO, width, rows, inner, 1.0, b, width, a, inner, 0.0, out, out.shape[1])
+
+
+@routine
+def multiply_columns(a: Matrix, b: Matrix, out: MatrixOut) -> None:
+    """Set out = a′ b."""
+    inner, rows, width = a.shape[0], a.shape[1], b.shape[1]
+    if max(rows, inner) <= _TILED:
+        _multiply_tiles(a, 1, rows, rows, inner, b, out)
+    else:
+        dgemm(NO, TRANSPOSE, width, rows, inner, 1.0, b, width, a, rows, 0.0, out, out.shape[1])
+
+
+@routine
+def multiply_rows(a: Matrix, b: Matrix, out: MatrixOut) -> None:
+    """Set out = a b′."""
+    rows, inner, width = a.shape[0], a.shape[1], b.shape[0]
+    if rows * width > 64:
+        dgemm(TRANSPOSE, NO, width, rows, inner, 1.0, b, inner, a, inner, 0.0, out, width)
+        return
+    for i in range(rows):  # too few for a call to BLAS to pay
+        for j in range(width):
+            out[i, j] = dot(a[i], b[j])
+
+
+@routine
+def mirror(matrix: MatrixOut) -> None:
+    """Copy the lower triangle to the upper."""
+    for start in range(0, len(matrix), LINE):
+        for j in range(min(start + LINE, len(matrix))):
+            for i in range(max(start, j + 1), min(start + LINE, len(matrix))):
+                matrix[j, i] = matrix[i, j]
+
+
+@routine
+def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
+    """Add block[i] · block[j] to cross[i, j] for j ≤ i.
+
+    `cross` is a multiple of four wide, and `block` has at least so many rows, each of whole lanes.
+    """
+    height, width, n = cross.shape[0], cross.shape[1], block.shape[1]
+    if width > _TILED_CROSS:
+        for j in range(0, width, _STRIP):  # OpenBLAS is slower on one large upper triangle
+            side, a, out = min(_STRIP, width - j, height - j), block[j:], cross[j, j:]
+            dsyrk(UPPER, TRANSPOSE, side, n, 1.0, a, n, 1.0, out, width)
+            if j + side < height:
+                rows, b, out = height - j - side, block[j + side :], cross[j + side, j:]
+                dgemm(TRANSPOSE, NO, side, rows, n, 1.0, a, n, b, n, 1.0, out, width)
+        return
+    for first in range(0, height, _PANEL):  # a panel of the block's rows stays in the cache
+        for j in range(0, min(first + _PANEL, width), CROSS):
+            for i in range(max(first, j - j % CROSS_ROWS), min(first + _PANEL, height), CROSS_ROWS):
+                add_cross_tile(block, cross, i, j)
