@@ -17,6 +17,7 @@ from tests.accuracy.nist import correct_digits, nist_problems
 from tests.accuracy.prediction import prediction_errors, relative_error
 from tests.accuracy.slides import SLIDES, slides_ratio
 
+from . import dirty
 from .markdown import table
 
 
@@ -71,6 +72,7 @@ def main():
     if folder := parser.parse_args().nist_folder:
         print("## Correct digits on NIST's regressions", nist_table(folder), sep="\n\n", end="\n\n")
     print("## Prediction error, in geometric mean", prediction_table(), sep="\n\n", end="\n\n")
+    dirty.report()
     print("## The slides' simulations", slides_table(), sep="\n\n")
 
 

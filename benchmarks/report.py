@@ -9,7 +9,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from fastiter.kernels.lanes import WIDTH
+from fastiter.kernels.jit.lanes import WIDTH
 
 from . import chart, memory
 from .markdown import duration, ratio, table
