@@ -11,6 +11,7 @@ from ..data.compressed import Compressed
 from ..inference.contrasts import Tile, express, parameter_contrasts
 from ..inference.covariances import Covariance
 from ..inference.exact import Smoothers
+from ..inference.weights import uncounted_in_quadratic
 from ..kernels.arrays import Floats, Ints
 from ..kernels.averaging.candidates import (
     AveragesOut,
@@ -20,6 +21,8 @@ from ..kernels.averaging.candidates import (
     project_candidates,
 )
 from ..kernels.averaging.estimates import MomentSums, estimate_candidates, sum_moments
+from ..kernels.averaging.model_space import NESTED
+from ..kernels.averaging.nested import estimate_nested, project_nested
 from ..kernels.averaging.rounded import bar_rounded_columns
 from ..support.workers import BLOCK_COST, in_blocks, spans
 from .model_space import ModelSpace
@@ -46,16 +49,14 @@ def project(
         k,
         penalty_df,
     )
-    project_candidates(space.arrays, data.arrays, first, grouped, out)
+    inputs = space.arrays, data.arrays, first, grouped, out
+    if not (space.kind == NESTED and project_nested(*inputs)):
+        project_candidates(*inputs)
     return Fitted(k, penalty_df, sums, left)
 
 
 def uncounted_columns(space: ModelSpace, data: Compressed) -> Floats | None:
-    """Return how many columns MMAe's quadratic penalty leaves out in each design, if any.
-
-    Those that all candidates share cancel from the linear penalty, but hundreds of them in the
-    quadratic one would flatten the weights. So they count for no more than those that vary.
-    """
+    """Return `uncounted_in_quadratic` for each design, (D, 1), unless it is plainly 0."""
     shared = space.shared
     if shared is None:
         return None
@@ -63,8 +64,7 @@ def uncounted_columns(space: ModelSpace, data: Compressed) -> Floats | None:
     if 2 * (shared.arrays.most_columns + data.schema.intercept) <= full.min():
         return None
     ranks = project(shared, data, 0, data.z[:, 0], False, False).k
-    uncounted: Floats = np.maximum(ranks - np.maximum(full[:, None] - ranks, 1), 0)
-    return uncounted
+    return uncounted_in_quadratic(ranks, full[:, None])
 
 
 def check_residuals(space: ModelSpace, data: Compressed, need: str) -> None:
@@ -153,8 +153,13 @@ class LinearCandidates:
         """Return the weighted candidates' offsets and standard errors, (n, entries), and df."""
         shape = tile.unit.shape[1], support.candidates.size
         out = np.empty(shape), np.empty(shape), np.empty(shape[1])
-        inputs = self.space.arrays, self.data.arrays, tile.first, support, tile.unit
-        estimate_candidates(*inputs, self.covariance.omega, *out)
+        inputs, omega = (
+            (self.space.arrays, self.data.arrays, tile.first, support),
+            self.covariance.omega,
+        )
+        is_plain = self.space.kind == NESTED and omega is None
+        if not (is_plain and estimate_nested(*inputs, tile.coordinates, *out)):
+            estimate_candidates(*inputs, tile.unit, omega, *out)
         return out
 
     def average(self, first: int, support: Support, fitted: Fitted | None, out: Averages) -> None:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..data.schema import Schema
+from ..data.terms import TermIndex, read_list, read_terms
 from ..kernels.arrays import Bools
 from ..support import options
 from .model_space import Choice, ModelSpace
-from .models import MAX_CANDIDATES, TermIndex, margins, read_list, read_terms, requirements
+from .models import MAX_CANDIDATES, margins, requirements
 
 _ALLOWED = (
     "subsets(), nested(), a boolean matrix, or a list of terms for each candidate, "

@@ -1,20 +1,15 @@
 """How the user describes the candidate models."""
 
 import graphlib
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ..data.schema import Schema
+from ..data.terms import LONGEST_LIST, Term, TermIndex, is_term, read_list, read_terms
 from ..support import options
 
-# A term's name or position.
-Term = str | int
-
-MAX_CANDIDATES = 2**22
+MAX_CANDIDATES = LONGEST_LIST
 
 
 @dataclass(frozen=True)
@@ -32,26 +27,6 @@ class Nested:
     """A nested sequence of the terms; see `nested`."""
 
     start: int = 0
-
-
-def _is_term(value: object) -> bool:
-    return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
-
-
-def read_list(values: Any) -> list[Any] | None:
-    """Return the items of anything but text, stopping past any length that could be valid."""
-    if isinstance(values, str) or not np.iterable(values):
-        return None
-    return list(itertools.islice(values, MAX_CANDIDATES + 1))
-
-
-def read_terms(values: Any, label: str) -> tuple[Term, ...]:
-    """Return a term, or a list of terms, as a tuple."""
-    terms = read_list(values)
-    terms = [values] if terms is None else terms
-    if len(terms) > MAX_CANDIDATES or not all(map(_is_term, terms)):
-        raise options.refuse(label, values, "terms, given by name or position")
-    return tuple(terms)
 
 
 def subsets(
@@ -85,7 +60,7 @@ def subsets(
         raise options.refuse("exclude", exclude, 'a list of pairs, such as [("wt", "disp")]')
     most = None if max_terms is None else options.whole("max_terms", max_terms)
     needs = {} if needs is None else needs
-    if not (isinstance(needs, Mapping) and all(map(_is_term, needs))):
+    if not (isinstance(needs, Mapping) and all(map(is_term, needs))):
         raise options.refuse("needs", needs, 'a mapping from a term to terms, such as {"b": "a"}')
     links = tuple((a, b) for b, needed in needs.items() for a in read_terms(needed, "needs"))
     return Subsets(read_terms(always, "always"), most, pairs, links)
@@ -105,35 +80,6 @@ def nested(start: int = 0) -> Nested:
         For the `models` argument of `average` and `candidates`.
     """
     return Nested(options.whole("start", start))
-
-
-class TermIndex:
-    """Finds a design's terms by name or position."""
-
-    def __init__(self, schema: Schema) -> None:
-        self._schema = schema
-        self._names = {name: position for position, name in enumerate(schema.terms)}
-
-    def __call__(self, term: Term) -> int:
-        """Return a term's position."""
-        count = len(self._names)
-        encoding = self._schema.encoding
-        if not isinstance(term, str):
-            if -count <= term < count:
-                return int(term) % count
-            raise ValueError(
-                f"models refers to position {term}, but the terms run from 0 to {count - 1}"
-            )
-        if term in self._names:
-            return self._names[term]
-        # In a formula a:b is b:a, however it is spaced.
-        parts = frozenset(term.replace(" ", "").split(":"))
-        for position, factors in enumerate(encoding.factors if encoding else ()):
-            if parts == {factor.replace(" ", "") for factor in factors}:
-                return position
-        raise ValueError(
-            f"models names {term!r}, but the terms are {options.listing(self._schema.terms)}"
-        )
 
 
 def margins(schema: Schema) -> list[tuple[int, int]]:

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from ..data.schema import Schema
+from ..data.terms import TermIndex
 from ..kernels.arrays import Ints
 from ..kernels.averaging.model_space import SUBSETS, grow_subsets
 from .model_space import Choice, ModelSpace
-from .models import MAX_CANDIDATES, Subsets, TermIndex, requirements
+from .models import MAX_CANDIDATES, Subsets, requirements
 
 
 def _too_many(count: int | None, terms: int, rows: int) -> ValueError:

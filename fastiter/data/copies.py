@@ -69,7 +69,7 @@ def _suspects(rows: Rows, columns: Floats, workers: int) -> Any:
     designs, count, responses = rows.Y.shape
     marks, looked = np.empty(designs * responses, bool), count if count < most else most
     arguments = rows.whole(), columns, looked, marks
-    found = in_blocks(screen_copies, marks.size, count + looked * looked / 16, workers, *arguments)
+    found = in_blocks(screen_copies, marks.size, 50 + 4 * looked, workers, *arguments)
     return np.flatnonzero(marks) if found else ()
 
 

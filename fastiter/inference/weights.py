@@ -18,6 +18,16 @@ NOT_CONVERGED_MESSAGE = "the weights did not converge to their optimality condit
 _TWO, _HALF = np.array([2.0]), 0.5
 
 
+def uncounted_in_quadratic(shared: Floats, full: Floats) -> Floats:
+    """Return how many of the `shared` among the `full` model's columns MMAe's Σ k w² leaves out.
+
+    Columns that all candidates share cancel from the linear penalty, but hundreds of them in the
+    quadratic one would flatten the weights. So they count for no more than those that vary.
+    """
+    uncounted: Floats = np.maximum(shared - np.maximum(full - shared, 1), 0)
+    return uncounted
+
+
 def _read_residuals(residuals: Any) -> Floats:
     E = as_floats(residuals, "residuals")
     if E.ndim < 2 or not E.size:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data.sources import Source
 from ..inference.exact import Smoothers
-from ..inference.weights import NOT_CONVERGED_MESSAGE
+from ..inference.weights import NOT_CONVERGED_MESSAGE, uncounted_in_quadratic
 from ..kernels.arrays import Floats
 from ..kernels.inference.mmae import weigh_rows
 from ..kernels.shrinkage.coefficients import assemble_filters
@@ -32,11 +32,15 @@ def _iterates(family: Family, count: int, first: int, last: int) -> tuple[Floats
 
 def iterate_smoothers(family: Family) -> Smoothers:
     """Return the iterates as the guide of an interval."""
-    count = _count(family)
+    count, facts, uncounted = _count(family), family.data.facts, None
+    if family.always is not None:
+        shared = np.isinf(family.filters.ratios).sum(axis=1) + facts.fixed
+        uncounted = uncounted_in_quadratic(shared, facts.rank + facts.fixed)[:, None]
 
     def leave(first: int, last: int, vectors: Floats) -> tuple[Floats, Floats, Floats]:
         shares, df = _iterates(family, count, first, last)
-        return shares[1][:, None] * vectors[:, :, None], df, df
+        quadratic = df if uncounted is None else df - uncounted[family.data.designs(first, last)]
+        return shares[1][:, None] * vectors[:, :, None], df, quadratic
 
     return Smoothers(count, leave)
 

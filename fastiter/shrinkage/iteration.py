@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.rows import Rows
 from ..data.sources import Source, compressed, need_rows, read
+from ..data.terms import columns_of
 from ..inference.exact import Smoothers
 from ..kernels.shrinkage.filters import Filters
 from ..results.fit import warn_of_failures
@@ -29,10 +30,11 @@ class _Spectral(NamedTuple):
 
 
 def _fit_spectrally(source: Source, request: Request) -> _Spectral:
-    rule, _, _, _, sigma2, scale, covariance, workers = request
-    spectrum = spectrum_of(source.data, scale, workers)
+    rule, _, _, _, sigma2, scale, always, covariance, workers = request
+    unshrunk = columns_of(always, source.data.schema, "always")
+    spectrum = spectrum_of(source.data, scale, workers, unshrunk)
     steps = request.steps(spectrum.top, source.data.schema)
-    family = Family(spectrum, Filters(spectrum.ratios, steps, False), scale, workers)
+    family = Family(spectrum, Filters(spectrum.ratios, steps, False), scale, unshrunk, workers)
     if rule is None:
         tuned = fit_at(family, request.m)
     elif rule == "average":
@@ -85,7 +87,8 @@ class IterationFit(FilterFit, InferentialFit):
     def eigenvalues(self) -> Any:
         """The eigenvalues of X′X in the working columns, largest first; zero past the rank."""
         spectrum = self._spectral.family.spectrum
-        return self._schema.present(self._data.spread(spectrum.top[:, None] * spectrum.ratios))
+        ratios = -np.sort(-np.where(np.isinf(spectrum.ratios), 0.0, spectrum.ratios))
+        return self._schema.present(self._data.spread(spectrum.top[:, None] * ratios))
 
     def path(self, n: Any = None) -> Path:
         """Compute the iteration trace.
@@ -124,6 +127,7 @@ def iterate(
     solver: str = "auto",
     sigma2: float | None = None,
     scale: bool = True,
+    always: Any = (),
     data: Any = None,
     intercept: bool = True,
     sample_weight: Any = None,
@@ -156,6 +160,9 @@ def iterate(
         The error variance, for the rules and `se`. By default, least squares' estimate.
     scale : bool, default True
         Whether the working columns are scaled to unit mean square.
+    always : term or sequence of terms, default ()
+        Terms, by name or position, that are never shrunk. As with the intercept, they are taken
+        out of the other columns before those are scaled. The solver is then "spectral".
 
     Returns
     -------
@@ -163,15 +170,16 @@ def iterate(
         The second, which has no standard errors or intervals, from "krylov", and from "richardson"
         on a large sparse X.
     """
-    request = read_request(n, alpha, solver, sigma2, scale, cov_type, workers)
-    rule, _, _, solver, sigma2, scale, covariance, workers = request
+    request = read_request(n, alpha, solver, sigma2, scale, always, cov_type, workers)
+    rule, _, _, solver, sigma2, scale, always, covariance, workers = request
     source = read(X, y, data, intercept, sample_weight, missing)
     rows = source if isinstance(source, Rows) else None
-    if solver == "krylov" or (solver in ("auto", "richardson") and rows and is_large_sparse(rows)):
+    by_rows = solver in ("auto", "richardson") and not always and rows and is_large_sparse(rows)
+    if solver == "krylov" or by_rows:
         return fit_matrix_free(need_rows(rows, 'solver="krylov"'), request)
 
-    solver = "spectral" if solver == "auto" or rule == "average" else solver
-    prepared = compressed(source, workers, scale or solver != "spectral")
+    solver = "spectral" if solver == "auto" or rule == "average" or always else solver
+    prepared = compressed(source, workers, scale or solver != "spectral" or bool(always))
     found, spectral = prepared.data, None
     if solver == "spectral" or rule or covariance.needs_rows:
         spectral = _fit_spectrally(prepared, request)

@@ -38,7 +38,7 @@ class _Factored:
         self.rank, scale = int(data.facts.rank[0]), data.columns.scale[0, :-1]
         self.inverse = self.basis = data.inverse[0] * scale
         self.factor = data.arrays.factor[0] * data.columns.norm[0, :-1]
-        is_sound = np.vecdot(data.inverse, data.inverse).sum() < GRAM_LIMIT
+        is_sound = np.vecdot(data.inverse, data.inverse).sum() < GRAM_LIMIT * math.sqrt(len(scale))
         if is_sound and not spectral:
             return
         self.spectrum = spectrum_of(data, False, -1)
@@ -84,7 +84,7 @@ def iteration_matrix(X: Any, n: float, *, alpha: float | None = None) -> Floats:
     """
     m = float(options.whole("n", n) + 1)
     factored = _Factored(X, alpha, spectral=True)
-    _, top, ratios, _, _ = factored.spectrum
+    top, ratios = factored.spectrum.top, factored.spectrum.ratios
     fitted = iteration_shares(factored.step(top) * ratios, np.array([m]))[0, 0, 0]
     return factored.apply(factored.inverse.T * fitted)
 

@@ -140,6 +140,8 @@ def fit_matrix_free(rows: Rows, request: Request) -> MatrixFreeFit:
     rule = "cv" if request.rule == "auto" else request.rule
     solver = "krylov" if request.solver == "auto" else request.solver
     request = request._replace(rule=rule, solver=solver)
+    if request.always:
+        raise _unavailable("always")
     if request.covariance.needs_rows:
         raise _unavailable(f'cov_type="{request.covariance.name}"')
     if rule == "discrepancy" and request.sigma2 is None:

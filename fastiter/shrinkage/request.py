@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..data.schema import Schema
+from ..data.terms import Term, read_terms
 from ..inference.covariances import Covariance, read_cov_type
 from ..kernels.arrays import Floats
 from ..support import options
@@ -24,6 +25,7 @@ class Request(NamedTuple):
     solver: str
     sigma2: float | None
     scale: bool
+    always: tuple[Term, ...]
     covariance: type[Covariance]
     workers: int
 
@@ -44,6 +46,7 @@ def read_request(
     solver: object,
     sigma2: object,
     scale: object,
+    always: object,
     cov_type: object,
     workers: object,
 ) -> Request:
@@ -56,6 +59,7 @@ def read_request(
         options.choice("solver", solver, _SOLVERS),
         None if sigma2 is None else options.positive("sigma2", sigma2),
         options.flag("scale", scale),
+        read_terms(always, "always"),
         read_cov_type(cov_type),
         check_workers(workers),
     )

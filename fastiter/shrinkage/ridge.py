@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.sources import compressed, read
+from ..data.terms import columns_of, read_terms
 from ..inference.covariances import read_cov_type
 from ..kernels.arrays import Floats
 from ..kernels.shrinkage.filters import RIDGE_STEP, Filters
@@ -51,6 +52,7 @@ def ridge(
     *,
     penalty: float | str = "auto",
     scale: bool = True,
+    always: Any = (),
     data: Any = None,
     intercept: bool = True,
     sample_weight: Any = None,
@@ -68,6 +70,9 @@ def ridge(
         A number, 0 or more, or a rule that searches a geometric grid as for `iterate`.
     scale : bool, default True
         Whether the working columns are scaled to unit mean square.
+    always : term or sequence of terms, default ()
+        Terms, by name or position, that are never shrunk. As with the intercept, they are taken
+        out of the other columns before those are scaled.
 
     Returns
     -------
@@ -81,12 +86,14 @@ def ridge(
         rule = options.choice("penalty", penalty, MINIMISING, "a number or ")
     else:
         given = options.positive("penalty", penalty, or_zero=True)
-    source = compressed(read(X, y, data, intercept, sample_weight, missing), workers, scale)
-    found, rows, _ = source
-    spectrum = spectrum_of(found, scale, workers)
-    family = Family(spectrum, Filters(spectrum.ratios, _STEPS, True), scale, workers)
+    source = read(X, y, data, intercept, sample_weight, missing)
+    unshrunk = columns_of(read_terms(always, "always"), source.schema, "always")
+    prepared = compressed(source, workers, scale or unshrunk is not None)
+    found, rows, _ = prepared
+    spectrum = spectrum_of(found, scale, workers, unshrunk)
+    family = Family(spectrum, Filters(spectrum.ratios, _STEPS, True), scale, unshrunk, workers)
     if rule:
-        tuned, rule = fit_by_rule(family, source, rule, None), resolve(rule, rows)
+        tuned, rule = fit_by_rule(family, prepared, rule, None), resolve(rule, rows)
     else:
         with np.errstate(over="ignore"):
             top = spectrum.top.item() if len(found.z) == 1 else found.spread(spectrum.top)

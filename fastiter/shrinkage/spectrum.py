@@ -8,12 +8,13 @@ import numpy as np
 from ..data.compressed import Compressed
 from ..data.factorisation import SVD_FAILED_MESSAGE
 from ..inference.contrasts import Basis
-from ..kernels.arrays import Floats
+from ..kernels.arrays import Bools, Floats
 from ..kernels.compression.layout import Columns, Coordinates
 from ..kernels.shrinkage.filters import tabulate_shares
 from ..kernels.shrinkage.spectrum import SpectrumOut, diagonalise
 from ..support import options
 from ..support.workers import in_blocks
+from .unshrunk import project_out, rejoin
 
 # αλ₁ by default. At 1 an orthogonal design could not be shrunk at all.
 DEFAULT_STEP = 0.1
@@ -31,31 +32,40 @@ class Spectrum(NamedTuple):
 
     basis: Basis
     top: Floats  # λ₁
-    ratios: Floats  # λ / λ₁
+    ratios: Floats  # λ / λ₁, and infinite for the coordinates that are never shrunk
     widths: Floats  # the lengths of the working columns over √λ₁
     smallest: float  # the least positive ratio of any design
+    stretch: Floats | None = None  # (D, p): by how much `always` raised each column's scale
 
 
 def spectrum_of(
-    data: Compressed, scale: bool, workers: int, units: Floats | None = None
+    data: Compressed,
+    scale: bool,
+    workers: int,
+    always: Bools | None = None,
+    units: Floats | None = None,
 ) -> Spectrum:
     """Decompose the working columns: the unit columns rescaled, or those the user gave.
 
-    Without `scale`, each column is first multiplied by its entry of any `units`.
+    Those marked `always` are first taken out of the others. Without `scale`, each column is then
+    multiplied by its entry of any `units`.
     """
     given, _, singular, unscaled = data.factors
     designs, h, p = given.loadings.shape
-    if singular is not None and scale != unscaled:  # compressed to this very basis
+    if (
+        singular is not None and scale != unscaled and always is None
+    ):  # compressed to this very basis
         largest = np.where(singular[:, :1] > 0, singular[:, :1], 1.0)
         ratios = (singular / largest) ** 2
         widths = (np.ones(p) if scale else data.columns.norm[:, :p]) / largest
         top = singular[:, 0] ** 2 * (data.facts.weight if scale else 1.0)
         smallest = ratios[ratios > 0].min(initial=1.0)
         return Spectrum(Basis(data, given), top, ratios, widths, smallest)
-    arrays = data.arrays
+    projection = None if always is None else project_out(data, always)
+    arrays = data.arrays if projection is None else projection.rest
     if units is not None:
         arrays = arrays._replace(columns=arrays.columns.copy())
-        Columns.of(arrays.columns).norm[:] *= units
+        Columns.of(arrays.columns).norm[:, :p] *= units
     top, ratios, widths = np.empty(designs), np.empty((designs, h)), np.empty((designs, p))
     inverse, z, turn = np.empty((designs, h, p)), np.empty(given.z.shape), np.empty((designs, h, h))
     out = SpectrumOut(top, ratios, widths, inverse, z, turn)
@@ -64,9 +74,13 @@ def spectrum_of(
         raise np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
     if h < p and condition > _WIDEST_SPAN**2:
         _refuse_graded(widths)
+    stretch = None
+    if projection is not None:
+        ratios, inverse, turn = rejoin(projection, ratios, inverse, turn)
+        z, stretch = given.z @ turn.swapaxes(1, 2), projection.stretch[:, 0]
     vectors = None if given.vectors is None else turn @ given.vectors
     coordinates = Coordinates(inverse, z, given.columns, given.facts, None, vectors)
-    return Spectrum(Basis(data, coordinates), top, ratios, widths, 1 / condition)
+    return Spectrum(Basis(data, coordinates), top, ratios, widths, 1 / condition, stretch)
 
 
 def _refuse_graded(widths: Floats) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from ..data.compressed import Compressed
 from ..data.rows import Rows
 from ..data.sources import Source, compress_rows, need_rows
-from ..kernels.arrays import Floats
+from ..kernels.arrays import Bools, Floats
 from ..kernels.compression.layout import Facts
 from ..kernels.shrinkage import rules
 from ..kernels.shrinkage.coefficients import EDF, FIT_RSS, TUNING, apply_filters
@@ -32,6 +32,7 @@ class Family(NamedTuple):
     spectrum: Spectrum
     filters: Filters
     scale: bool
+    always: Bools | None  # the columns that are never shrunk
     workers: int
 
     @property
@@ -45,10 +46,22 @@ class Family(NamedTuple):
         step = steps.item() if steps.size == 1 else np.fmin.reduce(steps)
         return grid_length(min(step * self.spectrum.smallest, 2 - step), ridge)
 
-    def on(self, spectrum: Spectrum) -> Family:
-        """Return the same method on another spectrum."""
-        filters = self.filters._replace(ratios=spectrum.ratios)
-        return Family(spectrum, filters, self.scale, self.workers)
+    def on(self, data: Compressed, same_units: bool = False) -> Family:
+        """Return the same method on other data, scaled as these are if `same_units`."""
+        scale, units = self.scale, None
+        if scale and same_units:
+            stretch = self.spectrum.stretch
+            units = self.data.columns.scale[:, : data.schema.p] * (
+                1 if stretch is None else stretch
+            )
+        spectrum = spectrum_of(data, scale and not same_units, self.workers, self.always, units)
+        return self._replace(
+            spectrum=spectrum, filters=self.filters._replace(ratios=spectrum.ratios)
+        )
+
+    def compress(self, rows: Rows) -> Compressed:
+        """Compress other rows as this method needs them."""
+        return compress_rows(rows, self.workers, self.scale or self.always is not None)
 
 
 class Tuned(NamedTuple):
@@ -118,10 +131,8 @@ def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Float
     for fold in range(FOLDS):
         # Rows of no weight save a copy of tall data, but would enlarge the Gram matrix of wide.
         others = rows.subset(folds != fold) if wide else rows.only(folds != fold)
-        train = compress_rows(others, workers, family.scale)
-        own = family.on(
-            spectrum_of(train, False, workers, data.columns.scale if family.scale else None)
-        )
+        train = family.compress(others)
+        own = family.on(train, same_units=True)
         errors, _ = rows.subset(folds == fold).sum_kernel(
             score_held_out, shape, shape[1] + h * (p + shape[1]) / 10, workers,
             family.filters, data.coordinates.facts, own.filters,
@@ -178,15 +189,14 @@ def on_distinct_rows(family: Family, source: Source) -> tuple[Family, Rows | Non
     if data.distinct is None:
         return family, rows
     if distinct is not None:
-        own = compress_rows(distinct, family.workers, family.scale)
-        return family.on(spectrum_of(own, family.scale, family.workers)), distinct
+        return family.on(family.compress(distinct)), distinct
     # A compression knows only how many there were, which is all that its rules need.
     facts = data.coordinates.facts.copy()
     counts = data.distinct.reshape(len(facts), -1).max(axis=1)
     Facts.of(facts).rows[:] = np.maximum(counts, data.facts.rank + data.facts.fixed)
     factors = data.factors._replace(coordinates=data.coordinates._replace(facts=facts))
     own = replace(data, factors=factors, distinct=None)
-    return family.on(spectrum_of(own, family.scale, family.workers)), None
+    return family.on(own), None
 
 
 def fit_by_rule(family: Family, source: Source, rule: str, sigma2: float | None) -> Tuned:

@@ -113,15 +113,17 @@ def add_coefficients(walk: Walk, height: int, amounts: VectorOut, beta: VectorOu
 
 
 @inline_routine
-def _remove(direction: Vector, vector: Vector, out: VectorOut) -> tuple[float, float]:
-    """Take a unit direction out of a vector; return the amount, and the square of what is left."""
-    sums = spread(0.0)
-    for i in range(0, out.size, WIDTH):
-        sums += load(direction, i) * load(vector, i)
+def _remove(
+    basis: Matrix, i: int, vectors: MatrixOut, source: int, target: int
+) -> tuple[float, float]:
+    """Take basis[i] out of a row, into another; return the amount, and the square of the rest."""
+    width, sums = basis.shape[1], spread(0.0)
+    for at in range(0, width, WIDTH):
+        sums += load(basis, i * width + at) * load(vectors, source * width + at)
     amount, sums = total(sums), spread(0.0)
-    for i in range(0, out.size, WIDTH):
-        rest = load(vector, i) - amount * load(direction, i)
-        store(out, i, rest)
+    for at in range(0, width, WIDTH):
+        rest = load(vectors, source * width + at) - amount * load(basis, i * width + at)
+        store(vectors, target * width + at, rest)
         sums += rest * rest
     return amount, total(sums)
 
@@ -170,7 +172,7 @@ def _push(data: Compression, d: int, walk: Walk, j: int, height: int) -> bool:
                 stamps[j, 0] = stack[SERIAL, 0]
         for i in range(done, height):
             overlaps[j, i], square = _remove(
-                basis[i], partial[row + keep * i], partial[row + keep * (i + 1)]
+                basis, i, partial, row + keep * i, row + keep * (i + 1)
             )
             if keep:
                 stamps[j, i + 1] = stack[SERIAL, i + 1]
@@ -186,7 +188,7 @@ def _push(data: Compression, d: int, walk: Walk, j: int, height: int) -> bool:
     return True
 
 
-@routine
+@inline_routine
 def reach(space: Space, data: Compression, d: int, walk: Walk, node: int) -> tuple[int, int]:
     """Bring the stack to a node; return the height below which it is unchanged, and its height."""
     tree, term_starts, levels = space.tree, space.term_starts, walk.levels
@@ -220,7 +222,7 @@ def project(walk: Walk, kept: int, height: int, trail: Trail) -> None:
     """Update a trail after `reach`."""
     rests, squares, amounts = trail
     for i in range(kept, height):
-        amounts[i], squares[i + 1] = _remove(walk.basis[i], rests[i], rests[i + 1])
+        amounts[i], squares[i + 1] = _remove(walk.basis, i, rests, i, i + 1)
 
 
 @inline_routine

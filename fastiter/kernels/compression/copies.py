@@ -2,23 +2,36 @@
 
 import math
 
-from ..arrays import AnyMatrix, BoolsOut, Cube, IndexMatrixOut, Indices, MatrixOut, Vector
+from ..arrays import (
+    AnyMatrix,
+    BoolsOut,
+    Cube,
+    IndexMatrixOut,
+    Indices,
+    IndicesOut,
+    Vector,
+    VectorOut,
+)
 from ..jit.compiler import driver, routine
 from ..jit.memory import empty, empty_indices
-from .layout import SCALE, RowBatch
+from .layout import ORIGIN, SCALE, RowBatch
 
 # A near copy's distance, as a share of the least between rows that are neighbours in y's order.
 NEAR = 0.25
 
 
 @routine
-def _has_tie(y: Vector) -> bool:
-    ties = 0
+def _has_tie(y: Vector, origin: float, scale: float, table: IndicesOut) -> bool:
+    """Look each value up in a hash table, whose length is a power of two."""
+    for slot in range(table.size):
+        table[slot] = -1
     for i in range(y.size):
-        for j in range(y.size):
-            ties += y[j] == y[i]
-        if ties > i + 1:
-            return True
+        slot = int(min(abs(y[i] - origin) * scale, 1e3) * 1e15) & (table.size - 1)
+        while table[slot] >= 0:
+            if y[table[slot]] == y[i]:
+                return True
+            slot = (slot + 1) & (table.size - 1)
+        table[slot] = i
     return False
 
 
@@ -61,15 +74,18 @@ def _looks_copied(
 
 @routine
 def _screen(
-    rows: RowBatch, columns: Cube, r: int, values: MatrixOut, indices: IndexMatrixOut
+    rows: RowBatch, columns: Cube, r: int, y: VectorOut, indices: IndexMatrixOut, table: IndicesOut
 ) -> bool:
-    (d, k), y, live, count = divmod(r, rows.Y.shape[2]), values[0], indices[2], 0
-    for t in range(rows.Y.shape[1]):
-        if count < y.size and (rows.roots is None or rows.roots[d % len(rows.roots), t] > 0.0):
-            y[count], live[count], count = rows.Y[d, t, k], t, count + 1
-    return _has_tie(y[:count]) and _looks_copied(
-        rows.X[d], y[:count], live, columns[d, SCALE], indices
-    )
+    (d, k), live, count = divmod(r, rows.Y.shape[2]), indices[2], 0
+    given, j = rows.Y[d, :, k], rows.X.shape[2] + k
+    for t in range(given.size):
+        if count == y.size:
+            break
+        if rows.roots is None or rows.roots[d % len(rows.roots), t] > 0.0:
+            y[count], live[count], count = given[t], t, count + 1
+    if not _has_tie(y[:count], columns[d, ORIGIN, j], columns[d, SCALE, j], table):
+        return False
+    return _looks_copied(rows.X[d], y[:count], live, columns[d, SCALE], indices)
 
 
 @driver
@@ -77,8 +93,11 @@ def screen_copies(
     first: int, last: int, rows: RowBatch, columns: Cube, most: int, suspects: BoolsOut
 ) -> bool:
     """Mark the replications that may have copies among their first `most` rows of some weight."""
-    values, indices, found = empty(1, most), empty_indices(3, most), False
+    y, indices, slots, found = empty(most), empty_indices(3, most), 16, False
+    while slots < 6 * most:
+        slots *= 2
+    table = empty_indices(slots)
     for r in range(first, last):
-        suspects[r] = _screen(rows, columns, r, values, indices)
+        suspects[r] = _screen(rows, columns, r, y, indices, table)
         found |= suspects[r]
     return found

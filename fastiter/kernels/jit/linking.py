@@ -56,7 +56,12 @@ class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
                 # An internal function keeps its symbol, and the JIT would bind other callers of
                 # that name, the user's too, to this specialised copy.
                 function.linkage = Linkage.private
-        passes, builder = self.codegen._module_pass_manager()
+        tuning = binding.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_vectorization = True
+        tuning.loop_unrolling = False  # most loops here are too short to repay it
+        builder = binding.create_pass_builder(self.codegen._tm, tuning)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
         passes.run(self._final_module, builder)
 
 

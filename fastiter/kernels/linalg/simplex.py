@@ -16,8 +16,10 @@ from .simplex_problem import (
     SimplexWorkspace,
     difference,
     length_bound,
+    look_ahead,
     penalty_slope,
     product,
+    squared_length,
     stiffness,
     sum_support,
 )
@@ -111,6 +113,7 @@ def recruit(problem: Problem, count: int, weights: Vector, work: SimplexWorkspac
     fill(best, 0.0)
     for slot in range(count, order.size):
         m = order[slot]
+        look_ahead(problem, m)
         _, most = _gradient(problem, m, 0.0, rounding, mean_length, work)
         if most < bar:  # rank it by about the root of what a step toward it would gain
             distance = work.lengths[m] ** 2 - 2.0 * (most - penalty_slope(problem, m, 0.0)) + square
@@ -128,9 +131,10 @@ def recruit(problem: Problem, count: int, weights: Vector, work: SimplexWorkspac
 @routine
 def start_at_vertex(problem: Problem, weights: VectorOut, work: SimplexWorkspace) -> int:
     """Put all the weight on the best single candidate, and return the number of members."""
-    vectors, lowest, best = problem.vectors, math.inf, 0
+    lowest, best = math.inf, 0
     for m in range(weights.size):
-        square = dot(vectors[m], vectors[m])
+        look_ahead(problem, m)
+        square = squared_length(problem, m)
         weights[m], work.order[m], work.lengths[m] = 0.0, m, math.sqrt(square)
         value = 0.5 * square + penalty_slope(problem, m, 0.5)
         lowest, best = (value, m) if value < lowest else (lowest, best)

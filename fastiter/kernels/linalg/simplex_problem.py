@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from ..arrays import IndicesOut, Matrix, MatrixOut, Vector, VectorOut
 from ..jit.compiler import allocating_routine, inline_routine
-from ..jit.lanes import WIDTH, Lanes, load, load_first, spread, store, total
+from ..jit.lanes import LINE, WIDTH, Lanes, load, load_first, prefetch, spread, store, total
 from ..jit.memory import empty, empty_indices
 from .vectors import aligned_empty, dot
 
 # For bounding rounding error: a tilt is at most 1 long under equal variances, and else longer.
 _TILT_LENGTH = 8.0
+_AHEAD = 64 * LINE
 
 
 class Problem(NamedTuple):
@@ -83,6 +84,24 @@ def product(problem: Problem, m: int, sums: Vector) -> float:
     for i in range(0, sums.size, WIDTH):
         products += _entries(problem, m, i) * load(sums, i)
     return float(total(products))
+
+
+@inline_routine
+def look_ahead(problem: Problem, m: int) -> None:
+    """In a scan, start fetching the vectors that come a little after this one."""
+    length = problem.vectors.shape[1]
+    for i in range(m * length + _AHEAD, (m + 1) * length + _AHEAD, LINE):
+        prefetch(problem.vectors, i)
+
+
+@inline_routine
+def squared_length(problem: Problem, m: int) -> float:
+    """Return the squared length of a candidate's vector."""
+    squares = spread(0.0)
+    for i in range(0, problem.vectors.shape[1], WIDTH):
+        entries = _entries(problem, m, i)
+        squares += entries * entries
+    return float(total(squares))
 
 
 @inline_routine

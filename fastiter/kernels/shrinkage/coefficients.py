@@ -119,13 +119,12 @@ def apply_filters(
     for d in designs_in(first, last, responses):
         step, ratios = filters.steps[d % filters.steps.size], filters.ratios[d]
         length, end = (1, 0.0) if scores is None else searched_grid(filters, d, data.facts[d])
-        if guarded:
-            tabulate_guard(ratios, step, length, guard)
+        unshrunk = tabulate_guard(ratios, step, length, guard) if guarded else 0
         fill(tabulated, math.nan)
         for r in replications_of(d, first, last, responses):
             slot, m = 0, totals[TUNING, r]
             if scores is not None:
-                allowed = plausible_length(data, r, length, guard) if guarded else length
+                allowed = plausible_length(data, r, length, unshrunk, guard) if guarded else length
                 slot = _lowest(scores[r, :allowed])
                 m = end if slot == length - 1 else GRID[slot]
                 totals[TUNING, r] = m = math.nan if math.isnan(scores[r, slot]) else m

@@ -35,7 +35,7 @@ GRID = _geometric_grid()
 class Filters(NamedTuple):
     """One method's filters on each design's spectrum."""
 
-    ratios: Matrix  # (D, h): λ / λ₁
+    ratios: Matrix  # (D, h): λ / λ₁, and infinite for a coordinate that is never shrunk
     steps: Vector  # (1 or D,)
     ridge: bool
 
@@ -91,6 +91,10 @@ def shares_of(rates: Lanes, decay: Lanes, m: float, ridge: bool) -> tuple[Lanes,
             sign = -1.0 if m - 2.0 * np.floor(0.5 * m) == 1.0 else 1.0
             unfitted = where(rates > 1.0, sign * unfitted, unfitted)
             fitted = where(rates > 1.0, 1.0 - unfitted, fitted)
+    fitted, unfitted = (
+        where(rates == math.inf, 1.0, fitted),
+        where(rates == math.inf, 0.0, unfitted),
+    )
     return where(rates == 0.0, 0.0, fitted), where(rates == 0.0, 1.0, unfitted)
 
 

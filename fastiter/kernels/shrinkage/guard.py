@@ -3,7 +3,7 @@
 A tiny chance gain in a score can buy an enormous variance, along a direction that the data hardly
 span. With r = 1 / (1 + rate · m) for each eigenvalue, −2 log L of the restricted likelihood is
 D(m) = (T − 1) log(RSS + Σ r z²) − Σ log r, up to a constant. The search stops at the largest m with
-D(m) ≤ min D + 8.
+D(m) ≤ min D + 8. Each coordinate that is never shrunk counts as the mean does.
 """
 
 import math
@@ -36,22 +36,27 @@ def allocate_guard(h: int, points: int) -> Guard:
 
 
 @routine
-def tabulate_guard(ratios: Vector, step: float, length: int, guard: Guard) -> None:
-    """Fill in a design's shares and determinants on a grid of this length."""
+def tabulate_guard(ratios: Vector, step: float, length: int, guard: Guard) -> int:
+    """Fill in a design's tables on a grid of this length; return how many go unshrunk."""
+    unshrunk = 0
+    while unshrunk < ratios.size and ratios[unshrunk] == math.inf:
+        unshrunk += 1
     for g in range(0, length, WIDTH):
         m, sums = load_first(GRID, g, length - g), spread(0.0)
         for i in range(ratios.size):
             growth = 1.0 + step * ratios[i] * m
             store(guard.shares[i], g, 1.0 / growth)
-            sums += log(growth)
+            sums += log(growth) if i >= unshrunk else spread(0.0)
         store(guard.determinants, g, sums)
+    return unshrunk
 
 
 @routine
-def plausible_length(data: Coordinates, r: int, length: int, guard: Guard) -> int:
+def plausible_length(data: Coordinates, r: int, length: int, unshrunk: int, guard: Guard) -> int:
     """Return how many points of the grid replication r may choose from."""
     d, k = divmod(r, data.z.shape[1])
-    z, deviances, count = data.z[d, k], guard.deviances, data.facts[d, COUNT] - data.facts[d, FIXED]
+    z, deviances = data.z[d, k], guard.deviances
+    count = data.facts[d, COUNT] - data.facts[d, FIXED] - unshrunk
     for g in range(0, length, WIDTH):
         squares = spread(data.columns[d, RSS, data.loadings.shape[2] + k])
         for i in range(z.size):
