@@ -204,3 +204,63 @@ def test_importing_and_fitting_load_no_heavy_or_optional_package():
     """
     heavy = {"scipy.stats", "pandas", "polars", "formulaic", "sklearn", "matplotlib", "tqdm"}
     assert not heavy & set(finish(start(code)))
+
+
+def test_numbas_switch_for_coverage_runs_leaves_fits_working(tmp_path):
+    code = """
+        import numba, fastiter as fi
+        X, y = fi.datasets.longley()
+        print(*fi.ols(X, y).params, hasattr(numba.njit(lambda: 0), "py_func"))
+    """
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    *params, users_code_is_compiled = finish(start(code, env=environment))
+    assert_allclose(np.array(params, float), fi.ols(*fi.datasets.longley()).params, rtol=1e-12)
+    assert users_code_is_compiled == "False"
+
+
+def test_a_scipy_with_64_bit_lapack_is_refused():
+    code = """
+        import scipy
+        scipy.show_config("dicts")["Build Dependencies"]["blas"]["cython blas ilp64"] = True
+        try:
+            import fastiter
+        except ImportError as error:
+            print(error)
+    """
+    assert "(ILP64)," in finish(start(code))
+
+
+@pytest.mark.parametrize(
+    ("place", "seconds", "notices"),
+    [
+        ("sys.stderr.isatty = lambda: True", 0.4, 1),
+        ("sys.stderr.isatty = lambda: True", 0.01, 0),
+        ("sys.modules['ipykernel'] = sys", 0.4, 1),
+        ("'a log file'", 0.4, 0),
+    ],
+)
+def test_a_long_wait_is_explained_once_to_a_person(place, seconds, notices):
+    code = f"""
+        import io, sys, time
+        from fastiter.kernels.jit.notice import compiling
+        sys.stderr = io.StringIO()
+        {place}
+        for _ in range(7):
+            with compiling(), compiling():
+                time.sleep({seconds})
+        print(sys.stderr.getvalue().count("fastiter is compiling"))
+    """
+    assert finish(start(code)) == [str(notices)]
+
+
+def test_after_the_compile_command_no_fit_compiles():
+    command = [sys.executable, "-m", "fastiter", "--compile"]
+    subprocess.run(command, check=True, capture_output=True)
+    code = """
+        import fastiter as fi
+        from fastiter.kernels.jit.compiler import ENTRY_POINTS
+        X, y = fi.datasets.longley()
+        fi.compare(X, y), fi.average(X, y).summary(), fi.iterate(X, y, n=9, solver="doubling")
+        print(sum(len(each.stats.cache_misses) for each in ENTRY_POINTS))
+    """
+    assert finish(start(code)) == ["0"]

@@ -75,8 +75,9 @@ class ModelSpace:
     @cached_property
     def shared(self) -> ModelSpace | None:
         """The one model of the terms that every candidate holds, if there are any."""
-        starts_smallest = self.kind != LISTED and self.parent is None
-        terms = self.models(slice(1 if starts_smallest else None)).all(axis=0)
+        if self.parent is not None:  # keeping the best of them leaves the criterion as it was
+            return self.parent.shared
+        terms = self.models(slice(None if self.kind == LISTED else 1)).all(axis=0)
         return ModelSpace.of(self.schema, terms[None]) if terms.any() else None
 
     @cached_property

@@ -49,7 +49,7 @@ class Schema:
     @cached_property
     def term_starts(self) -> Ints:
         """Each term's first column, and then p."""
-        return np.array(self.encoding.starts) if self.encoding else np.arange(self.p + 1)
+        return read_only(np.array(self.encoding.starts if self.encoding else range(self.p + 1)))
 
     def present(self, values: NDArray[Any]) -> Any:
         """Return values with a leading axis of replications as the user sees them."""

@@ -54,7 +54,7 @@ class TermIndex:
             if -count <= term < count:
                 return int(term) % count
             raise ValueError(
-                f"{self._option} refers to position {term}, but terms run from 0 to {count - 1}"
+                f"{self._option} refers to position {term}, but the terms run from 0 to {count - 1}"
             )
         if term in self._names:
             return self._names[term]
@@ -63,9 +63,8 @@ class TermIndex:
         for position, factors in enumerate(encoding.factors if encoding else ()):
             if parts == {factor.replace(" ", "") for factor in factors}:
                 return position
-        raise ValueError(
-            f"{self._option} names {term!r}, but the terms are {options.listing(self._schema.terms)}"
-        )
+        terms = options.listing(self._schema.terms)
+        raise ValueError(f"{self._option} names {term!r}, but the terms are {terms}")
 
 
 def columns_of(terms: tuple[Term, ...], schema: Schema, option: str) -> Bools | None:

@@ -22,7 +22,7 @@ from ..compression.tall import is_well_conditioned
 from ..jit.compiler import driver, inline_routine, routine
 from ..jit.lanes import WIDTH, load, load_first, spread, store_first
 from ..jit.memory import empty, empty_indices
-from ..linalg.vectors import add_multiple, combine_rows, dot, fill, set_multiple
+from ..linalg.vectors import add_multiple, combine_rows, dot, fill, prefetch_later, set_multiple
 from .model_space import LEVEL, NESTED, PARENT, SUBSETS, TERM, Space, Weights
 from .walk import (
     IDLE,
@@ -137,12 +137,17 @@ def _invert_average(
     first: int,
     r: int,
     support: Weights,
-    residuals: Matrix,
-    sizes: Vector,
+    left: Cube,
+    all_sizes: Matrix,
     work: tuple[MatrixOut, IndicesOut],
     out: AveragesOut,
-) -> None:
+) -> bool:
     (d, k), (_, h, p) = divmod(first + r, data.z.shape[1]), data.factor.shape
+    if not is_well_conditioned(data.facts[d]):
+        return False
+    prefetch_later(data.inverse[d])
+    prefetch_later(data.columns[d])
+    residuals, sizes = left[r], all_sizes[r % len(all_sizes)]
     own = slice(support.starts[r], support.starts[r + 1])
     chosen, shares = support.candidates[own], support.weights[own]
     rest, fit, beta = work[0][0, :h], work[0][1, :h], work[0][2]
@@ -160,6 +165,7 @@ def _invert_average(
         _zero_absent(space, chosen, work[1], beta)
     to_user_units(beta, data.columns[d], k, out.params[r])
     out.rss[r], out.edf[r] = candidate_rss(dot(rest, rest), data.columns[d], p + k), edf
+    return True
 
 
 @driver
@@ -178,9 +184,8 @@ def invert_averages(
     """
     work = empty(3, data.factor.shape[2]), empty_indices(space.term_starts.size - 1)
     for r in range(len(residuals)):
-        if not is_well_conditioned(data.facts[(first + r) // data.z.shape[1]]):
+        if not _invert_average(space, data, first, r, support, residuals, k, work, out):
             return False
-        _invert_average(space, data, first, r, support, residuals[r], k[r % len(k)], work, out)
     return True
 
 

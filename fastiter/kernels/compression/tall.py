@@ -15,7 +15,7 @@ from ..jit.memory import empty
 from ..jit.tiles import CROSS
 from ..linalg.cholesky import allocate_table, cholesky, invert
 from ..linalg.householder import fold_block, mixtures_length
-from ..linalg.vectors import clear, combine_rows, copy, dot, fill
+from ..linalg.vectors import clear, combine_rows, copy, dot, fill, prefetch_later
 from .blocks import allocate_block, load_block
 from .cross_products import choose_origins, correlate, record_rows, rescale_columns, sum_products
 from .layout import ACCURACY, COUNT, NORM, RANK, RSS, TRIANGULAR, UNKNOWN, CompressionOut, RowBatch
@@ -127,6 +127,8 @@ def factor_design(
 ) -> int:
     """Compress a design by Cholesky's method; `describe_columns` explains `removed`."""
     columns, block, cross, squares = out.columns[d], scratch.block, scratch.cross, scratch.squares
+    for later in out.factor[d], out.inverse[d], out.columns[d]:
+        prefetch_later(later)
     count = choose_origins(rows, d, intercept, columns)
     sum_products(rows, d, columns, block, cross, squares)
     rescaled = rescale_columns(rows, d, 0, squares, columns)

@@ -7,7 +7,7 @@ from ..arrays import Cube, CubeOut, Matrix, MatrixOut
 from ..compression.layout import NORM, OFFSET, ORIGIN, Coordinates, to_unit_columns
 from ..jit.compiler import kernel
 from ..jit.lapack import NO, TRANSPOSE, dgemm
-from ..linalg.vectors import dot
+from ..linalg.vectors import dot, prefetch_later
 
 
 class Expressed(NamedTuple):
@@ -33,6 +33,8 @@ def express_contrasts(
     start, response = divmod(first, data.z.shape[1])
     for e in range(len(unit)):
         inverse, columns = data.loadings[start + e], data.columns[start + e]
+        prefetch_later(inverse)
+        prefetch_later(columns)
         own, own_leads, facts = (
             slopes[e % len(slopes)],
             leads[e % len(leads)],

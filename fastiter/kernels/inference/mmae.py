@@ -7,9 +7,10 @@ from ..arrays import AnyCube, AnyMatrix, Cube, Matrix, MatrixOut, Vector, Vector
 from ..constants import NOT_CONVERGED, NOT_FINITE, OK
 from ..jit.compiler import driver, inline_routine, kernel, routine
 from ..jit.memory import empty
+from ..linalg.shortening import shorten
 from ..linalg.simplex import minimise
 from ..linalg.simplex_problem import Problem, SimplexWorkspace, allocate_simplex
-from ..linalg.vectors import aligned_empty, clear, dot, fill, rescale, transpose
+from ..linalg.vectors import aligned_empty, dot, fill, padded, rescale, transpose
 
 
 class Sizes(NamedTuple):
@@ -100,6 +101,7 @@ def _load(residuals: AnyMatrix, k: Sizes, sigma2: float, vectors: MatrixOut) -> 
     transpose(residuals, vectors)
     squares = 0.0
     for m in range(len(vectors)):
+        fill(vectors[m, len(residuals) :], 0.0)
         squares += dot(vectors[m], vectors[m])
     if 1e-100 < squares < 1e100:
         return 1.0
@@ -130,9 +132,15 @@ def weigh_columns(
 ) -> int:
     """Check and solve problems that the user holds with a column for each candidate."""
     rows, count = residuals.shape[1], residuals.shape[2]
-    vectors, own_linear, own_quadratic = aligned_empty(count, rows), empty(count), empty(count)
-    work, k = allocate_simplex(count, vectors.shape[1]), Sizes(own_linear, own_quadratic)
-    clear(vectors)
+    most = min(rows // 32 * 8, 16 if count <= 256 else 32, padded(count))  # worth shortening to
+    long, short = aligned_empty(count + most + 1, rows), aligned_empty(count, most)
+    vectors, basis, own_linear, own_quadratic = (
+        long[:count],
+        long[count:],
+        empty(count),
+        empty(count),
+    )
+    k = Sizes(own_linear, own_quadratic)
     for r in range(first, last):
         for m in range(count):
             own_linear[m] = linear[r % len(linear), m]
@@ -143,8 +151,8 @@ def weigh_columns(
         unit = _load(residuals[r], k, variance, vectors)
         if math.isnan(unit):
             return NOT_FINITE
-        if not solve_mmae(
-            vectors, k, (math.sqrt(variance) * unit) ** 2, l2_ratio, weights[r], work
-        ):
+        own = short if most and shorten(vectors, basis, short) else vectors
+        work, variance = allocate_simplex(count, own.shape[1]), (math.sqrt(variance) * unit) ** 2
+        if not solve_mmae(own, k, variance, l2_ratio, weights[r], work):
             return NOT_CONVERGED
     return OK

@@ -58,7 +58,8 @@ class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
                 function.linkage = Linkage.private
         tuning = binding.create_pipeline_tuning_options(speed_level=3)
         tuning.loop_vectorization = True
-        tuning.loop_unrolling = False  # most loops here are too short to repay it
+        # Most loops here are too short to repay these.
+        tuning.loop_unrolling = tuning.loop_interleaving = False
         builder = binding.create_pass_builder(self.codegen._tm, tuning)
         passes = builder.getModulePassManager()
         passes.add_refprune_pass()

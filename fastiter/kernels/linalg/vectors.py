@@ -2,7 +2,17 @@
 
 from ..arrays import AnyMatrix, Matrix, MatrixOut, Vector, VectorOut
 from ..jit.compiler import allocating_routine, inline_routine, routine
-from ..jit.lanes import WIDTH, copy_tile, load_down, load_first, spread, store, store_first
+from ..jit.lanes import (
+    LINE,
+    WIDTH,
+    copy_tile,
+    load_down,
+    load_first,
+    prefetch,
+    spread,
+    store,
+    store_first,
+)
 from ..jit.memory import empty
 
 
@@ -68,6 +78,13 @@ def set_product(a: Vector, b: Vector, out: VectorOut) -> None:
     """Set out = a · b, entry by entry."""
     for i in range(a.size):
         out[i] = a[i] * b[i]
+
+
+@inline_routine
+def prefetch_later(matrix: Matrix) -> None:
+    """Start fetching the matrix of the replication four after this one, if it is small."""
+    for i in range(4 * matrix.size, 5 * matrix.size if matrix.size <= 512 else 0, LINE):
+        prefetch(matrix, i)
 
 
 @routine
