@@ -1,1 +1,1 @@
-"""Speed and memory measurements, and the NumPy twins that they share with the tests."""
+"""Measurements of speed, memory and accuracy."""

@@ -48,7 +48,7 @@ def measured(row):
 def machine(run):
     info = run["machine_info"]
     libraries = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
-    blas = sorted({f"{pool['internal_api']} {pool['version']}" for pool in libraries})
+    blas = sorted({"{internal_api} {version} for {architecture}".format(**p) for p in libraries})
     software = ", ".join([*(f"{name} {version(name)}" for name in PACKAGES), *blas])
     return (
         f"Measured on {info['cpu']['brand_raw']} ({info['cpu']['count']} cores, "
@@ -100,6 +100,7 @@ def main():
     run = json.loads((saved or run_suite()).read_text(encoding="utf-8"))
     rows = results(run)
     jobs, sweep = [row for row in rows if row.case.job], [row for row in rows if not row.case.job]
+    jobs.sort(key=lambda row: row.case.job)
     PAGE.write_text(before + generated_part(run, jobs, sweep) + after, encoding="utf-8")
     chart.draw(jobs, CHART)
 

@@ -10,7 +10,6 @@ from tests import reference as twins
 
 from .. import problems
 from ..problems import dense
-from .agreement import prints
 from .case import Case, Rival, limits, mirrored, serial, twin
 from .sweep import sized
 
@@ -94,13 +93,6 @@ STEPS = [
     mirrored(
         "average, guided interval at 1,000 rows", *sized(dense, 1000, 5),
         lambda fi, X, y: limits(fi.average(X, y).mean_interval(X)),
-    ),
-    Case(
-        "average, summary of 65,536 candidates", *sized(dense, 200, 16),
-        lambda X, y: str(serial.average(X, y).summary()),
-        peers=(Rival(
-            "50 of its own fits", lambda X, y: serial.average(X, y).params, prints, 1 / 50
-        ),),
     ),
     Case(
         "theory.optimal_n", *sized(dense, 100, 8), lambda X, y: theory.optimal_n(X, y[:8], 1.0),

@@ -55,6 +55,6 @@ STUDIES = [
     Case(
         "the paper's whole study", f"21 designs × {REPLICATIONS:,}", tuple,
         lambda: paper_study(REPLICATIONS, seed=0, workers=1), peers=(LOOP,),
-        job=17, reach=50, goal=100,
+        job=17, reach=70, goal=200,
     )
 ]  # fmt: skip
