@@ -40,10 +40,10 @@ def _unmasked(array: Any) -> Any:
 class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Scikit-learn's conventions for input and output, around one call of a fitting function."""
 
-    def _estimate(self, X: Any, y: Any, sample_weight: Any) -> Fit:
+    def _estimate(self, X: Any, y: Any, sample_weight: Any, cluster: Any) -> Fit:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, cluster: Any = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -55,6 +55,8 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
             warning and NaN.
         sample_weight : float or array_like of shape (n_samples,), optional
             Precision weights, not repeat counts: row i has variance σ²/wᵢ.
+        cluster : array_like of shape (n_samples,), optional
+            Labels of rows whose errors may be correlated, as for `fastiter.ols`.
 
         Returns
         -------
@@ -73,7 +75,8 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
             sample_weight = np.full(y.shape[0], sample_weight)
         elif sample_weight is not None:
             sample_weight = np.asarray(_unmasked(sample_weight))
-        self.result_ = self._estimate(X, y if response is None else {response: y}, sample_weight)
+        named = y if response is None else {response: y}
+        self.result_ = self._estimate(X, named, sample_weight, cluster)
         self.coef_, self.intercept_ = np.array(self.result_.coef), self.result_.intercept
         if y.ndim == 2:
             self.coef_, self.intercept_ = (
@@ -116,7 +119,7 @@ class IterationRegressor(_Regressor):
         The number of iterations, or the rule that chooses it.
     step : float, optional
         The `alpha` of `fastiter.iterate`. In scikit-learn that name means a penalty.
-    solver, sigma2, scale, cov_type, workers
+    solver, sigma2, scale, always, cov_type, lags, workers
         As for `fastiter.iterate`.
     fit_intercept : bool, default True
         Whether to fit an intercept, which is not shrunk.
@@ -143,8 +146,10 @@ class IterationRegressor(_Regressor):
         solver: str = "auto",
         sigma2: float | None = None,
         scale: bool = True,
+        always: Any = (),
         fit_intercept: bool = True,
-        cov_type: str = "classical",
+        cov_type: str | None = None,
+        lags: int | None = None,
         workers: int = -1,
     ) -> None:
         self.n = n
@@ -152,11 +157,13 @@ class IterationRegressor(_Regressor):
         self.solver = solver
         self.sigma2 = sigma2
         self.scale = scale
+        self.always = always
         self.fit_intercept = fit_intercept
         self.cov_type = cov_type
+        self.lags = lags
         self.workers = workers
 
-    def _estimate(self, X: Any, y: Any, sample_weight: Any) -> Fit:
+    def _estimate(self, X: Any, y: Any, sample_weight: Any, cluster: Any) -> Fit:
         return iterate(
             X,
             y,
@@ -165,9 +172,12 @@ class IterationRegressor(_Regressor):
             solver=self.solver,
             sigma2=self.sigma2,
             scale=self.scale,
+            always=self.always,
             intercept=self.fit_intercept,
             sample_weight=sample_weight,
+            cluster=cluster,
             cov_type=self.cov_type,
+            lags=self.lags,
             workers=self.workers,
         )
 
@@ -179,7 +189,7 @@ class ModelAverageRegressor(_Regressor):
     ----------
     models : Subsets, Nested, list of lists, or boolean matrix, optional
         The candidates; by default, all subsets. If X is a frame, they can name its columns.
-    criterion, l2_ratio, sigma2, cov_type, workers
+    criterion, l2_ratio, sigma2, cov_type, lags, workers
         As for `fastiter.average`.
     fit_intercept : bool, default True
         Whether every candidate has an intercept.
@@ -206,7 +216,8 @@ class ModelAverageRegressor(_Regressor):
         l2_ratio: float = 0.1,
         sigma2: float | None = None,
         fit_intercept: bool = True,
-        cov_type: str = "classical",
+        cov_type: str | None = None,
+        lags: int | None = None,
         workers: int = -1,
     ) -> None:
         self.models = models
@@ -215,9 +226,10 @@ class ModelAverageRegressor(_Regressor):
         self.sigma2 = sigma2
         self.fit_intercept = fit_intercept
         self.cov_type = cov_type
+        self.lags = lags
         self.workers = workers
 
-    def _estimate(self, X: Any, y: Any, sample_weight: Any) -> Fit:
+    def _estimate(self, X: Any, y: Any, sample_weight: Any, cluster: Any) -> Fit:
         return average(
             X,
             y,
@@ -227,6 +239,8 @@ class ModelAverageRegressor(_Regressor):
             sigma2=self.sigma2,
             intercept=self.fit_intercept,
             sample_weight=sample_weight,
+            cluster=cluster,
             cov_type=self.cov_type,
+            lags=self.lags,
             workers=self.workers,
         )

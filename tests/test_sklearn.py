@@ -51,7 +51,8 @@ def test_scikit_learns_check_of_column_names(adapter):
 def test_parameters_mirror_the_function(adapter):
     keywords = inspect.signature(ADAPTERS[adapter]).parameters
     ours = in_fastiters_words(adapter().get_params())
-    assert set(keywords) - set(ours) == {"X", "y", "data", "sample_weight", "missing"}
+    data = {"X", "y", "data", "sample_weight", "missing", "cluster", "absorb"}
+    assert set(keywords) - set(ours) == data
     assert all(value == keywords[name].default for name, value in ours.items() if name != "models")
 
 

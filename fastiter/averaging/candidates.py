@@ -14,7 +14,7 @@ from ..kernels.inference.mixtures import WEIGHT_SUM_TOLERANCE
 from ..results.fit import warn_of_failures
 from ..support.tables import read_only
 from ..support.workers import in_blocks, run
-from .criteria import ROW_CRITERIA, check_criterion, prepare
+from .criteria import check_criterion, needs_rows, prepare
 from .protocol import Averages, CandidateFits, Fitted
 from .same_rows import read_same_rows
 from .support import Support
@@ -24,7 +24,8 @@ from .weighing import Weighing, average_with, weigh
 _KEPT_ENTRIES = 2**21
 
 FAILURES = (
-    "no residual degrees of freedom, a row of leverage 1 under jma or hc3, or no usable candidate"
+    "no residual degrees of freedom, a row of leverage 1 under jma, hc2 or hc3, "
+    "or no usable candidate"
 )
 
 
@@ -122,7 +123,9 @@ class Candidates[Average]:
             offsets, errors = (values.reshape(n, -1, count).swapaxes(0, 1) for values in found)
             size = np.nan_to_num(tile.size)[:, :, None]
             estimates[first:last] = tile.base[:, :, None] + size * offsets
-            se[first:last] = size * errors
+            se[first:last] = np.where(
+                fits.covariance.blind(tile)[:, :, None], np.nan, size * errors
+            )
 
         if n:
             in_blocks(task, data.replications, 500 + 100 * n * count, fits.workers)
@@ -137,6 +140,8 @@ class Candidates[Average]:
         X: Any = None,
         y: Any = None,
         sample_weight: Any = None,
+        cluster: Any = None,
+        absorb: Any = None,
     ) -> Floats:
         """Weigh the candidates.
 
@@ -144,7 +149,7 @@ class Candidates[Average]:
         ----------
         criterion, l2_ratio
             As for `average`.
-        X, y, sample_weight : optional
+        X, y, sample_weight, cluster, absorb : optional
             The data again, as first given, for "jma" and "hrcp": candidates hold no rows.
 
         Returns
@@ -153,8 +158,8 @@ class Candidates[Average]:
         """
         criterion, ratio = check_criterion(criterion, l2_ratio)
         fits, rows = self._fits, None
-        if criterion in ROW_CRITERIA:
-            rows = read_same_rows(fits, criterion, X, y, sample_weight)
+        if needs_rows(fits, criterion):
+            rows = read_same_rows(fits, criterion, X, y, sample_weight, (cluster, absorb))
         known = self._fitted if self._keeps_residuals else None
         weights = weigh(prepare(fits, rows, criterion, ratio), known, None).support.dense(len(self))
         warn_of_failures(weights, FAILURES)

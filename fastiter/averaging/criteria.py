@@ -6,7 +6,9 @@ import numpy as np
 
 from ..data.rows import Rows
 from ..data.sources import need_rows
-from ..inference.covariances import leverage_error, sandwich
+from ..inference.covariances.classical import Settings
+from ..inference.covariances.row_sums import leverage_error
+from ..inference.covariances.unequal import HC1
 from ..kernels.arrays import Floats
 from ..kernels.averaging.robust import jackknife_residuals, robust_penalties
 from ..kernels.inference.information import AIC, AICC, BIC, akaike_weights, information_values
@@ -33,6 +35,11 @@ def check_criterion(criterion: object, l2_ratio: object) -> tuple[str, float]:
     name = options.choice("criterion", criterion, CRITERIA)
     ratio = options.share("l2_ratio", l2_ratio)
     return name, ratio if name == "mmae" else 0.0
+
+
+def needs_rows(candidates: CandidateFits, name: str) -> bool:
+    """Return whether a criterion goes back to the rows; "hrcp" can use the fit's covariance."""
+    return name == "jma" or (name == "hrcp" and candidates.covariance.omega is None)
 
 
 def penalty_variance(candidates: CandidateFits) -> Floats:
@@ -119,18 +126,20 @@ class _Information(Criterion):
 class _Robust(Criterion):
     def __init__(self, candidates: CandidateFits, rows: Rows | None) -> None:
         super().__init__(candidates, "hrcp", 0.0)
-        data, basis = candidates.data, candidates.covariance.basis
-        self._omega = sandwich(basis, rows, 0, 'criterion="hrcp"', candidates.workers)
-        rank = data.spread(data.facts.rank) + data.schema.intercept
-        self._correction = (data.df + rank) / np.where(data.df > 0, data.df, np.nan)
+        basis, omega = candidates.covariance.basis, candidates.covariance.omega
+        if omega is None:
+            rows = need_rows(rows, 'criterion="hrcp"')
+            omega = HC1(basis, rows, Settings(None, candidates.workers)).omega
+        self._omega = omega
 
     def weigh(self, fitted: Fitted, first: int, last: int) -> Scored:
-        space, data, a = self.candidates.space, self.candidates.data, self._correction[first:last]
+        space, data = self.candidates.space, self.candidates.data
         linear = np.empty((last - first, len(space)))
         robust_penalties(space.arrays, data.arrays, first, self._omega[first:last], linear)
         linear = _unless_barred(linear, fitted)
-        weights = _solve(fitted.residuals, linear, linear, a, 0.0)
-        return Scored(weights, 2 * a[:, None] * linear + fitted.rss)
+        weights = _solve(fitted.residuals, linear, linear, np.ones(last - first), 0.0)
+        assert fitted.rss is not None
+        return Scored(weights, 2 * linear + fitted.rss)
 
 
 class _Jackknife(Criterion):

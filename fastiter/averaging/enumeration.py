@@ -66,15 +66,13 @@ def _parted(space: ModelSpace, schema: Schema) -> list[tuple[int, int]]:
     return [(i, j) for i, j in schema.encoding.reliances if (held[:, j] & ~held[:, i]).any()]
 
 
-def read_for_candidates(
-    models: Any, X: Any, y: Any, data: Any, intercept: object, sample_weight: Any, missing: object
-) -> Rows | Compressed:
-    """Read a fit's data so that each candidate spans what its own formula would.
+def read_for_candidates(models: Any, X: Any, *arguments: Any) -> Rows | Compressed:
+    """Read a fit's data, given as for `read`, so that each candidate spans what its formula would.
 
     In x:g + x:h, the second term lacks a column, because the first spans x. If a candidate holds it
     alone, it gets that column back, and those that hold both drop it as they do any dependent one.
     """
-    source = read(X, y, data, intercept, sample_weight, missing)
+    source = read(X, *arguments)
     schema = source.schema
     if not (isinstance(X, str) and schema.encoding and schema.encoding.reliances):
         return source
@@ -85,4 +83,4 @@ def read_for_candidates(
     )
     held, terms = space.models(), np.array(schema.terms, dtype=object)
     beside = {terms[j]: set(terms[held[held[:, j]].all(axis=0)]) for _, j in _parted(space, schema)}
-    return read_rows(X, y, data, intercept, sample_weight, missing, beside) if beside else source
+    return read_rows(X, *arguments, beside=beside) if beside else source

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..inference.contrasts import Contrasts
-from ..inference.covariances import Covariance
+from ..inference.covariances.classical import Covariance
 from ..inference.exact import Smoothers
 from ..inference.interval import Interval
 from ..kernels.arrays import Bools, Floats
 from ..kernels.averaging.model_space import sum_importance
+from ..results.compressed import without_errors
 from ..results.inferential import InferentialFit, Limits
 from ..support import options
 from ..support.tables import Table
@@ -87,6 +88,7 @@ class AverageFit(InferentialFit):
     def conditional(self) -> Conditional:
         """The `params` and `se` over only the candidates that hold each parameter."""
         _, _, params, se = self._moments
+        without_errors(self._blind, se, None)
         return Conditional(self._schema.present(params), self._schema.present(se), self.param_names)
 
     def conf_int(
@@ -120,12 +122,13 @@ class AverageFit(InferentialFit):
         method: str = "guided",
         draws: int = 1000,
         rng: Any = None,
+        absorb: Any = None,
     ) -> Interval:
         """Compute confidence intervals for the mean at new rows.
 
         Parameters
         ----------
-        X : array_like, frame or mapping
+        X, absorb
             As for `predict`.
         level, method, draws, rng
             As for `conf_int`.
@@ -135,7 +138,7 @@ class AverageFit(InferentialFit):
         Interval
             Laid out as `predict` is.
         """
-        return self._row_interval(X, level, *self._method(method, draws, rng))
+        return self._row_interval(X, absorb, level, *self._method(method, draws, rng))
 
     def interval(
         self,
@@ -246,7 +249,7 @@ class AverageFit(InferentialFit):
 
     def _errors(self, whole: bool) -> tuple[Floats, Floats | None]:
         moments = self._fits.moments(self._weighing.support, True) if whole else self._moments
-        return moments.se, moments.cov
+        return without_errors(self._blind, moments.se, moments.cov)
 
     def _settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {

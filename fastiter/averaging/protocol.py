@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol, Self
 
 from ..data.compressed import Compressed
 from ..inference.contrasts import Tile
-from ..inference.covariances import Covariance
+from ..inference.covariances.classical import Covariance
 from ..inference.exact import Smoothers
 from ..kernels.arrays import Floats, Ints
 from .model_space import ModelSpace

@@ -20,11 +20,12 @@ def _lone_columns(data: Compressed, rows: Rows) -> Floats:
     p, columns, inverse = data.schema.p, data.columns, data.inverse
     most = np.zeros((len(inverse), p))
     for span in rows.chunks():
-        X, _, roots = rows.chunk(*span)
+        X, _, roots, leverage = rows.chunk(*span)
         weights = np.ones((1, X.shape[1], 1)) if roots is None else roots[:, :, None]
         centred = (X - columns.origin[:, None, :p]) - columns.offset[:, None, :p]
         basis = (centred * weights * columns.scale[:, None, :p]) @ inverse.swapaxes(1, 2)
         mean = weights[:, :, 0] ** 2 * (data.facts.fixed / data.facts.weight)[:, None]
+        mean = mean if leverage is None else leverage
         designs, alone = np.nonzero(mean + np.vecdot(basis, basis) > 1 - 1e-9)
         np.maximum.at(most, designs, np.vecmat(basis[designs, alone], inverse[designs]) ** 2)
     return most

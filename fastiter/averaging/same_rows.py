@@ -30,8 +30,13 @@ def _agree(again: Compressed, data: Compressed) -> bool:
     return all((np.abs(a - b) <= _TOLERANCE * size).all() for a, b, size in comparisons)
 
 
-def read_same_rows(fits: CandidateFits, criterion: str, X: Any, y: Any, sample_weight: Any) -> Rows:
-    """Return the rows that the candidates' data were compressed from, or refuse others."""
+def read_same_rows(
+    fits: CandidateFits, criterion: str, X: Any, y: Any, sample_weight: Any, labels: tuple[Any, Any]
+) -> Rows:
+    """Return the rows that the candidates' data were compressed from, or refuse others.
+
+    `labels` are the options `cluster` and `absorb`.
+    """
     data, unused = fits.data, fits.space.unused
     if X is None:
         raise ValueError(
@@ -39,10 +44,13 @@ def read_same_rows(fits: CandidateFits, criterion: str, X: Any, y: Any, sample_w
         )
     missing = "drop" if data.schema.dropped else "raise"
     beside = data.schema.encoding.beside if data.schema.encoding else None
-    rows = read_rows(X, y, None, data.schema.intercept, sample_weight, missing, beside)
+    rows = read_rows(
+        X, y, None, data.schema.intercept, sample_weight, missing, *labels, beside=beside
+    )
     again = compress_rows(rows, fits.workers)
     if again.columns.norm.shape == data.columns.norm.shape:
         again = again if unused is None else again.restricted(~unused)
         if _agree(again, data):
             return rows
-    raise ValueError("X, y and sample_weight are not the data that these candidates were fitted to")
+    given = "X, y, sample_weight and absorb" if data.effects else "X, y and sample_weight"
+    raise ValueError(f"{given} are not the data that these candidates were fitted to")

@@ -31,7 +31,7 @@ def _typical_row(rows: Rows) -> Floats:
         root = rows.roots[0]
         chosen = chosen + [root[start:stop].argmax() for start, stop in pairwise(edges)]
         chosen = chosen[root[chosen] >= 0.5 * root[chosen].max()]
-    (X,), (Y,), _ = rows.take(chosen).whole()
+    (X,), (Y,), *_ = rows.take(chosen).whole()
     typical: Floats = np.sort(np.hstack([X, Y]), axis=0)[(len(chosen) - 1) // 2]
     return typical
 
@@ -85,7 +85,9 @@ def _fold(rows: Rows, columns: Floats, rss: Floats, workers: int) -> Floats:
     return top
 
 
-def rungs_by_chunks(rows: Rows, out: CompressionOut, workers: int) -> Iterator[int]:
+def rungs_by_chunks(
+    rows: Rows, removed: Floats | None, out: CompressionOut, workers: int
+) -> Iterator[int]:
     """Yield the status of Cholesky's method and then, if asked, of Householder's."""
     (_, count, responses), p, intercept = rows.Y.shape, rows.schema.p, rows.schema.intercept
     named, columns = Columns.of(out.columns), out.columns[0]
@@ -100,7 +102,7 @@ def rungs_by_chunks(rows: Rows, out: CompressionOut, workers: int) -> Iterator[i
             cross, squares = _sum_products(rows, columns, workers)
     live = count if rows.roots is None else int(np.count_nonzero(rows.roots))
     with blas_for(p * p * (p + responses) / 30):
-        status = factor_sums(live, intercept, cross, squares, out)
+        status = factor_sums(live, intercept, removed, cross, squares, out)
     yield status
     top = _fold(rows, columns, named.rss[0, p:], workers)
     with blas_for(p**3 / 30):

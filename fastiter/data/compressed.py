@@ -15,6 +15,7 @@ from ..kernels.constants import EPS
 from ..support.options import listing
 from ..support.tables import read_only
 from .copies import ROWS_PER_COLUMN
+from .effects import Effects
 from .factorisation import Factors
 from .merging import Part, factorise_parts
 from .schema import Schema
@@ -32,6 +33,7 @@ class Compressed:
     factors: Factors
     log_weight: Floats | float = 0.0  # the sum of the logarithms of each design's weights
     distinct: Floats | None = None  # each replication's distinct rows, if some row is a copy
+    effects: Effects | None = None  # any absorbed ones, which the columns are free of
 
     def __post_init__(self) -> None:
         coordinates, triangle, singular, _ = self.factors
@@ -109,6 +111,11 @@ class Compressed:
             assert not unscaled
             factor = read_only(self.inverse * singular[:, :, None] ** 2)
         return Compression(factor, self.inverse, z, columns, facts)
+
+    @property
+    def shared_df(self) -> int:
+        """The coefficients that every model has: the intercept, or the absorbed effects."""
+        return int(self.schema.intercept) if self.effects is None else self.effects.span.rank
 
     @property
     def replications(self) -> int:
@@ -195,7 +202,7 @@ class Compressed:
         rows = f"{self.facts.rows[0]:,.0f} rows"
         if self.distinct is not None:
             rows += f", of which {self.distinct[0]:,.0f} are not copies of another"
-        size = self.schema.p + self.schema.intercept
+        size = self.schema.p + self.shared_df
         return ValueError(
             f"{need} needs residual degrees of freedom to estimate the error variance, but the "
             f"full model has {size:,} coefficients for {rows}{remedy}"
@@ -242,7 +249,8 @@ def _merge(parts: Sequence[Compressed], columns: Sequence[Columns]) -> Compresse
     distinct = np.where(distinct <= ROWS_PER_COLUMN * schema.p, distinct, total)
     return Compressed(
         schema,
-        factorise_parts(stacked, schema),
+        factorise_parts(stacked, schema, parts[0].shared_df),
         sum(part.log_weight for part in parts),
         distinct if (distinct < total).any() else None,
+        parts[0].effects,
     )

@@ -108,4 +108,4 @@ def without_copies(rows: Rows, columns: Floats | None, workers: int) -> Rows | N
     if responses == 1 or (roots == roots[0]).all():
         return rows._replace(roots=roots[:designs]).take(np.flatnonzero(roots.any(axis=0)))
     X = np.broadcast_to(rows.whole().X, (responses, count, p))
-    return Rows(X, rows.Y.transpose(2, 1, 0), roots, rows.schema, rows.kept)
+    return Rows(X, rows.Y.transpose(2, 1, 0), roots, rows.schema, rows.kept, rows.grouping)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.arrays import Floats
-from ..kernels.compression.layout import COLUMN_ROWS, FACTS, CompressionOut, Coordinates
+from ..kernels.compression.layout import COLUMN_ROWS, FACTS, CompressionOut, Coordinates, Facts
 from ..kernels.compression.rank import reveal_ranks
+from ..kernels.compression.rounding import settle_merged
 from ..kernels.compression.tall import factor_designs, reflect_designs
 from ..kernels.compression.wide import WideOut, compress_wide_designs
 from ..kernels.constants import NOT_FINITE, RANK_UNKNOWN
@@ -50,10 +51,7 @@ def _factorise_tall(rows: Rows, removed: Floats | None, workers: int) -> tuple[i
     z, facts = np.empty((designs, responses, p)), np.empty((designs, FACTS))
     columns = np.empty((designs, COLUMN_ROWS, p + responses))
     out = CompressionOut(triangle, inverse, z, columns, facts)
-    whole = rows.is_one_chunk
-    for status in (
-        _rungs(rows, removed, out, workers) if whole else rungs_by_chunks(rows, out, workers)
-    ):
+    for status in (_rungs if rows.is_one_chunk else rungs_by_chunks)(rows, removed, out, workers):
         if status != RANK_UNKNOWN:
             break
     else:
@@ -101,3 +99,10 @@ def factorise(
         failure = np.linalg.LinAlgError(SVD_FAILED_MESSAGE)
         raise not_finite_error(rows) if status == NOT_FINITE else failure
     return factors
+
+
+def spend_df(factors: Factors, fixed: int) -> None:
+    """Record the degrees of freedom that the mean or absorbed effects take."""
+    found = factors.coordinates
+    Facts.of(found.facts).fixed[:] = fixed
+    settle_merged(found.columns, found.facts, found.loadings.shape[2])

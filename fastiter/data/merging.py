@@ -8,8 +8,7 @@ import numpy as np
 
 from ..kernels.arrays import Floats
 from ..kernels.compression.layout import Columns, Facts
-from ..kernels.compression.rounding import settle_merged
-from .factorisation import Factors, factorise
+from .factorisation import Factors, factorise, spend_df
 from .rows import Rows
 from .schema import Schema
 
@@ -23,7 +22,7 @@ class Part(NamedTuple):
     facts: Facts
 
 
-def factorise_parts(parts: Sequence[Part], schema: Schema) -> Factors:
+def factorise_parts(parts: Sequence[Part], schema: Schema, fixed: int) -> Factors:
     """Factorise the parts' factors stacked, with a row for each mean and one for the residuals."""
     columns = Columns(*map(np.stack, zip(*(part.columns for part in parts), strict=True)))
     facts = Facts(*map(np.stack, zip(*(part.facts for part in parts), strict=True)))
@@ -53,6 +52,5 @@ def factorise_parts(parts: Sequence[Part], schema: Schema) -> Factors:
     leans = columns.lean * columns.norm * np.sqrt(weights / weight)
     merged.lean[:] = leans.sum(axis=0) * merged.scale
     totals.rows[:], totals.weight[:] = facts.rows.sum(axis=0), weight[:, 0]
-    totals.fixed[:] = schema.intercept
-    settle_merged(found.columns, found.facts, p)
+    spend_df(factors, fixed)
     return factors._replace(coordinates=found._replace(vectors=None))

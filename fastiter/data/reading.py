@@ -9,6 +9,7 @@ import numpy as np
 from ..kernels.arrays import Floats
 from ..support import options
 from ..support.extras import require
+from .absorbing import absorb_effects
 from .bad_values import rows_of_entries
 from .frames import (
     check_aligned,
@@ -19,8 +20,9 @@ from .frames import (
     series_name,
     table_labels,
 )
+from .labels import Labels, column_names, read_cluster_and_absorb
 from .numbers import FLOAT, as_csr, as_floats, as_numbers, table_to_matrix
-from .rows import Rows
+from .rows import Grouping, Rows
 from .schema import Layout, Schema, plain_schema
 lazy from .formulas.training import encode
 
@@ -109,6 +111,9 @@ def _drop_missing(rows: Rows) -> Rows:
         incomplete |= np.isnan(X[0].min(axis=1))
     if rows.roots is not None:
         incomplete |= np.isnan(rows.roots[0])
+    for codes in rows.grouping.clusters, rows.grouping.levels:
+        if codes is not None:
+            incomplete |= (np.atleast_2d(codes) < 0).any(axis=0)
     if not incomplete.any():
         return rows
     rows = rows.take(np.flatnonzero(~incomplete))
@@ -118,12 +123,25 @@ def _drop_missing(rows: Rows) -> Rows:
     return rows._replace(schema=dataclasses.replace(rows.schema, dropped=dropped))
 
 
+def _with_labels(rows: Rows, labels: Labels) -> Rows:
+    """Attach the labels of all the user's rows to those that are left."""
+    if labels.clusters is None and labels.levels is None:
+        return rows
+    grouping = Grouping(labels.clusters, levels=labels.levels)
+    return rows._replace(
+        schema=dataclasses.replace(rows.schema, absorbed=labels.factors),
+        grouping=grouping if rows.kept is None else grouping.pick(rows.kept),
+    )
+
+
 def _read_formula(
     formula: str,
     frame: Any,
     intercept: bool,
     sample_weight: Any,
     drop: bool,
+    cluster: Any,
+    absorb: Any,
     beside: Mapping[str, Collection[str]],
 ) -> Rows:
     if not is_table(frame):
@@ -132,26 +150,37 @@ def _read_formula(
         )
     require("pandas", "a formula")
     require("formulaic", "a formula")
-    name = sample_weight if isinstance(sample_weight, str) else None
-    if name is not None:
-        sample_weight = named_column(frame, name, "sample_weight")
     count = _count_rows(frame)
-    check_aligned(pandas_indexes(frame, "data") + pandas_indexes(sample_weight, "sample_weight"))
+    reserved = column_names(sample_weight, cluster, absorb, count)
+    if isinstance(sample_weight, str):
+        sample_weight = named_column(frame, sample_weight, "sample_weight")
+    indexes = pandas_indexes(frame, "data") + pandas_indexes(sample_weight, "sample_weight")
+    check_aligned(indexes)
     roots = _read_weights(sample_weight, (count,), drop)
     wanted = roots[0] > 0 if roots is not None else np.ones(count, bool)
-    X, y, encoding, used = encode(formula, frame, intercept, drop, wanted, name, beside)
+    labels = read_cluster_and_absorb(cluster, absorb, frame, indexes, wanted, drop)
+    wanted &= labels.complete
+    X, y, encoding, used = encode(formula, frame, intercept, drop, wanted, reserved, beside)
     Y, layout = _read_response(y, X.shape)
     dropped = count - len(X) - (0 if roots is None else int(np.count_nonzero(roots == 0)))
     responses = tuple(response.name for response in encoding.responses)
     schema = Schema(
         X.shape[1], encoding.intercept, layout, encoding.names, encoding, dropped, responses, drop
     )
-    return Rows(X[None], Y, None if roots is None else roots[:, used], schema, np.flatnonzero(used))
+    roots = None if roots is None else roots[:, used]
+    return _with_labels(Rows(X[None], Y, roots, schema, np.flatnonzero(used)), labels)
 
 
 def _count_rows(table: Any) -> int:
     labels = table_labels(table)
     return len(table[labels[0]] if labels and isinstance(table, Mapping) else table)
+
+
+def _reserved(X: Any, sample_weight: Any, cluster: Any, absorb: Any) -> tuple[str, ...]:
+    """Return the columns of X that hold weights or labels."""
+    if sample_weight is cluster is absorb is None or not is_table(X):
+        return ()
+    return column_names(sample_weight, cluster, absorb, _count_rows(X))
 
 
 def _response_names(y: Any) -> tuple[str, ...]:
@@ -163,18 +192,30 @@ def _response_names(y: Any) -> tuple[str, ...]:
     return ("y" if name is None else str(name),)
 
 
-def _read_arrays(X: Any, y: Any, intercept: bool, sample_weight: Any, drop: bool) -> Rows:
+def _read_arrays(
+    X: Any, y: Any, intercept: bool, sample_weight: Any, drop: bool, cluster: Any, absorb: Any
+) -> Rows:
+    table, reserved = X, _reserved(X, sample_weight, cluster, absorb)
     indexes = pandas_indexes(X, "X") + pandas_indexes(y, "y")
-    if isinstance(name := sample_weight, str):  # that column is then no predictor
-        sample_weight = named_column(X, name, "sample_weight")
-        others = [str(label) for label in table_labels(X) if str(label) != name]
+    if isinstance(sample_weight, str):
+        sample_weight = named_column(X, sample_weight, "sample_weight")
+    if reserved:  # those columns are then no predictors
+        others = [str(label) for label in table_labels(X) if str(label) not in reserved]
         X = NamedMatrix(*table_to_matrix(X, "X", others))
-    check_aligned(indexes + pandas_indexes(sample_weight, "sample_weight"))
+    indexes += pandas_indexes(sample_weight, "sample_weight")
+    check_aligned(indexes)
     X, names = read_matrix(X)
     Y, layout = _read_response(y, X.shape)
     roots = _read_weights(sample_weight, X.shape[:-1], drop)
     schema = plain_schema(X.shape[-1], intercept, layout, names, _response_names(y), drop)
-    return Rows(X[None] if isinstance(X, np.ndarray) and X.ndim == 2 else X, Y, roots, schema)
+    rows = Rows(X[None] if isinstance(X, np.ndarray) and X.ndim == 2 else X, Y, roots, schema)
+    if cluster is None and absorb is None:
+        return rows
+    wanted = np.ones(Y.shape[1], bool) if roots is None else (roots > 0).any(axis=0)
+    labels = read_cluster_and_absorb(cluster, absorb, table, indexes, wanted, drop)
+    rows = _with_labels(rows, labels)
+    # Without `drop`, only a row of no weight can lack a label.
+    return rows if drop or labels.complete.all() else rows.take(np.flatnonzero(labels.complete))
 
 
 def read_rows(
@@ -184,6 +225,9 @@ def read_rows(
     intercept: object,
     sample_weight: Any,
     missing: object,
+    cluster: Any = None,
+    absorb: Any = None,
+    *,
     beside: Mapping[str, Collection[str]] | None = None,
 ) -> Rows:
     """Check the data arguments of a fit. Values that are not finite are found while compressing.
@@ -196,7 +240,7 @@ def read_rows(
         and (X.ndim, y.ndim) == (2, 1)
         and len(X) == len(y)
         and X.size
-        and sample_weight is data is None
+        and sample_weight is data is cluster is absorb is None
         and type(intercept) is bool
         and type(missing) is str
         and missing == "raise"
@@ -209,14 +253,16 @@ def read_rows(
     if isinstance(X, str):
         if y is not None and data is not None:
             raise TypeError("a formula takes its frame either as the second argument or as data=")
+        frame = data if y is None else y
         rows = _read_formula(
-            X, data if y is None else y, intercept, sample_weight, drop, beside or {}
+            X, frame, intercept, sample_weight, drop, cluster, absorb, beside or {}
         )
     elif data is not None:
         raise TypeError("data= goes with a formula; with X and y, leave it out")
     else:
-        rows = _read_arrays(X, y, intercept, sample_weight, drop)
-    return _drop_missing(rows) if drop else rows
+        rows = _read_arrays(X, y, intercept, sample_weight, drop, cluster, absorb)
+    rows = _drop_missing(rows) if drop else rows
+    return absorb_effects(rows) if rows.schema.absorbed else rows
 
 
 def read_design(X: Any, intercept: object) -> Rows:

@@ -8,6 +8,7 @@ import numpy as np
 from ..kernels.arrays import Bools, Floats, Ints
 from ..kernels.compression.layout import RowBatch
 from ..support.workers import in_blocks, run, spans
+from .effects import Effects
 from .numbers import FLOAT
 from .schema import Schema
 
@@ -15,12 +16,35 @@ _CHUNK_ENTRIES, _SPARSE_CHUNK_ENTRIES = 2**20, 2**18
 _CHUNKS_AT_ONCE = 32
 
 
+class Grouping(NamedTuple):
+    """How rows belong together. The designs of a batch share it."""
+
+    clusters: Ints | None = None  # (T,)
+    in_order: bool = False  # whether neighbouring rows' errors are correlated
+    levels: Ints | None = None  # (factors, T): of the absorbed factors
+    effects: Effects | None = None  # once they have been taken out of X and Y
+    leverage: Floats | None = None  # (T,): theirs
+
+    @property
+    def is_dependent(self) -> bool:
+        """Whether a held-out row would be predicted from its own cluster or its neighbours."""
+        return self.in_order or self.clusters is not None
+
+    def pick(self, rows: Ints | slice) -> Grouping:
+        """Return the same for some of the rows."""
+        if self.clusters is None and self.levels is None:
+            return self
+        return Grouping._make(
+            np.ascontiguousarray(a[..., rows]) if isinstance(a, np.ndarray) else a for a in self
+        )
+
+
 class Rows(NamedTuple):
     """D designs of T rows, each with K responses; replication r is response r % K of design r // K.
 
     X is (D, T, p) in any real dtype and layout, or one sparse CSR matrix. Y is (D, T, K). `roots`
     holds the square roots of any weights, (1 or D, T). `kept` gives the rows' original positions if
-    some were dropped.
+    some were dropped. `grouping` says how they belong together, if they do.
     """
 
     X: Any
@@ -28,6 +52,7 @@ class Rows(NamedTuple):
     roots: Floats | None
     schema: Schema
     kept: Ints | None = None
+    grouping: Grouping = Grouping()
 
     @property
     def sparse(self) -> bool:
@@ -58,11 +83,11 @@ class Rows(NamedTuple):
         X = self.X
         if type(X) is not np.ndarray or X.dtype is not FLOAT:
             X = X.toarray()[None] if self.sparse else X.astype(FLOAT, copy=False)
-        return RowBatch(X, self.Y, self.roots)
+        return RowBatch(X, self.Y, self.roots, self.grouping.leverage)
 
     def chunk(self, start: int, stop: int) -> RowBatch:
         """Return the same for a span of rows."""
-        return self._pick(slice(start, stop)).whole()
+        return self.pick(slice(start, stop)).whole()
 
     def map_chunks[Result](
         self, task: Callable[[tuple[int, int]], Result], workers: int
@@ -111,22 +136,36 @@ class Rows(NamedTuple):
 
     def take(self, rows: Ints) -> Rows:
         """Return a copy of some of the rows."""
-        return self._pick(rows)._replace(kept=rows if self.kept is None else self.kept[rows])
+        return self.pick(rows)._replace(kept=rows if self.kept is None else self.kept[rows])
 
-    def _pick(self, rows: Ints | slice) -> Rows:
+    def pick(self, rows: Ints | slice) -> Rows:
+        """Return some of the rows, without their original positions."""
         X = self.X[rows] if self.sparse else self.X[:, rows]
         roots = None if self.roots is None else np.ascontiguousarray(self.roots[:, rows])
-        return Rows(X, self.Y[:, rows], roots, self.schema)
+        return Rows(X, self.Y[:, rows], roots, self.schema, None, self.grouping.pick(rows))
 
     def folds(self, count: int, rng: np.random.Generator | None = None) -> Ints:
-        """Deal the rows that have weight into folds, (1 or D, T); the others get −1."""
-        live = self.all_roots > 0
+        """Deal the rows that have weight into folds, (1 or D, T); the others get −1.
+
+        Clusters stay whole, so few clusters give fewer folds. Rows in order give contiguous blocks.
+        """
+        live, clusters = self.all_roots > 0, self.grouping.clusters
         sizes = live.sum(axis=1)
         folds = np.full(live.shape, -1)
+
+        def deal(size: int) -> Ints:
+            if self.grouping.in_order:
+                return np.arange(size) * count // size
+            return (rng or np.random.default_rng(0)).permutation(size) % count
+
+        if clusters is not None:
+            for own, used in zip(folds, live, strict=True):
+                present, which = np.unique(clusters[used], return_inverse=True)
+                own[used] = deal(present.size)[which]
+            return folds
         for size in np.unique(sizes):
-            dealt = (rng or np.random.default_rng(0)).permutation(size) % count
             alike = live & (sizes == size)[:, None]
-            folds[alike] = np.tile(dealt, np.count_nonzero(sizes == size))
+            folds[alike] = np.tile(deal(size), np.count_nonzero(sizes == size))
         return folds
 
     def only(self, chosen: Bools) -> Rows:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..kernels.arrays import Ints
 from ..support.tables import free_name, read_only
+from .labels import Factor
 
 if TYPE_CHECKING:  # a dataclass would resolve a lazy import, and so load pandas
     from .formulas.encoding import Encoding
@@ -30,6 +31,7 @@ class Schema:
     dropped: int = 0
     responses: tuple[str, ...] = ("y",)
     drops_missing: bool = False
+    absorbed: tuple[Factor, ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..kernels.arrays import Floats
 from ..support import options
 from ..support.workers import check_workers
 from .compressed import Compressed
 from .copies import without_copies
-from .factorisation import factorise
+from .factorisation import factorise, spend_df
 from .reading import read_rows
 from .rows import Rows
 from .weights import check_weights
@@ -19,11 +20,22 @@ SPARSE_COLUMN_LIMIT = 5000
 
 
 def read(
-    X: Any, y: Any, data: Any, intercept: object, sample_weight: Any, missing: object
+    X: Any,
+    y: Any,
+    data: Any,
+    intercept: object,
+    sample_weight: Any,
+    missing: object,
+    cluster: Any = None,
+    absorb: Any = None,
 ) -> Rows | Compressed:
     """Check the data arguments of a fit that also accepts a compression, or checked rows."""
     if not isinstance(X, Compressed):
-        return X if type(X) is Rows else read_rows(X, y, data, intercept, sample_weight, missing)
+        if type(X) is Rows:
+            return X
+        return read_rows(X, y, data, intercept, sample_weight, missing, cluster, absorb)
+    if cluster is not None or absorb is not None:
+        need_rows(None, "absorb=" if cluster is None else "cluster=")
     drop = options.choice("missing", missing, ("raise", "drop")) == "drop"
     if y is not None or data is not None or sample_weight is not None:
         raise TypeError("a Compressed already holds y and the weights; pass it alone")
@@ -46,11 +58,15 @@ class Source(NamedTuple):
 
 def compress_rows(rows: Rows, workers: int, scale: bool = True) -> Compressed:
     """Compress checked rows; `factorise` explains `scale`."""
-    factors, roots = factorise(rows, workers, scale), rows.roots
-    if roots is None:
-        return Compressed(rows.schema, factors)
-    check_weights(rows, roots, factors, workers)
-    return Compressed(rows.schema, factors, 2 * np.log(np.where(roots == 0, 1, roots)).sum(axis=1))
+    effects, roots = rows.grouping.effects, rows.roots
+    factors = factorise(rows, workers, scale, None if effects is None else effects.removed)
+    log_weight: Floats | float = 0.0
+    if roots is not None:
+        check_weights(rows, roots, factors, workers)
+        log_weight = 2 * np.log(np.where(roots == 0, 1, roots)).sum(axis=1)
+    if effects is not None:
+        spend_df(factors, effects.span.rank)
+    return Compressed(rows.schema, factors, log_weight, None, effects)
 
 
 def compressed(
@@ -67,6 +83,7 @@ def compressed(
             f'{SPARSE_COLUMN_LIMIT:,}); use iterate with solver="krylov"'
         )
     data = compress_rows(source, workers, scale)
+    find_copies &= data.effects is None  # rows of different groups can look alike without them
     distinct = without_copies(source, data.coordinates.columns, workers) if find_copies else None
     if distinct is None:
         return Source(data, source)
@@ -94,7 +111,7 @@ def compress(
     """Reduce data to a summary of size p² that merges with `+` and that fits accept.
 
     Everything works from it that needs no rows: all but the rules ``"loo"`` and ``"cv"``, the
-    criteria ``"jma"`` and ``"hrcp"``, and ``cov_type="hc3"``.
+    criteria ``"jma"`` and ``"hrcp"``, and every covariance but the classical one.
 
     Parameters
     ----------

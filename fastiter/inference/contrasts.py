@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.compressed import Compressed
+from ..data.effects import Placed
 from ..data.frames import form, series_to_mapping
 from ..data.numbers import as_finite
 from ..kernels.arrays import Floats
@@ -24,10 +25,14 @@ _CROWDED_BYTES = 2**28
 
 
 class Contrasts(NamedTuple):
-    """Weights on the coefficients, (1 or R, n, p), and on the intercept, (1 or R, n)."""
+    """Weights on the coefficients, (1 or R, n, p), and on the intercept, (1 or R, n).
+
+    The means at new rows are `placed` among any absorbed effects.
+    """
 
     slopes: Floats
     leads: Floats
+    placed: Placed | None = None
 
     def of(self, params: Floats) -> Floats:
         """Return each replication's value of each contrast, (R, n)."""
@@ -86,7 +91,10 @@ class Basis(NamedTuple):
 
 @dataclass
 class Tile:
-    """Some contrasts for replications `first` to `last`, as `Expressed` describes them."""
+    """Some contrasts for replications `first` to `last`, as `Expressed` describes them.
+
+    If they are `placed`, the first coordinate is their length in the span of the absorbed effects.
+    """
 
     basis: Basis
     first: int
@@ -96,6 +104,7 @@ class Tile:
     squares: Floats
     base: Floats
     size: Floats
+    placed: Placed | None = None
 
     @property
     def own(self) -> slice:
@@ -114,6 +123,15 @@ class Tile:
         offsets: Floats = np.vecdot(self.coordinates[:, :, 1:], self.z[:, None])
         return offsets
 
+    @property
+    def beyond_groups(self) -> Floats:
+        """Placed contrasts on the basis, with 0 for the mean, and then on the other factors'."""
+        assert self.placed is not None
+        others = self.coordinates[:, :, :1] * self.placed.others
+        coordinates = np.concatenate([self.coordinates, others], axis=2)
+        coordinates[:, :, 0] = 0.0
+        return coordinates
+
     def to_user(self, offsets: Floats) -> Floats:
         """Convert offsets of shape (..., replications, n)."""
         return self.base + self.size * offsets
@@ -121,7 +139,8 @@ class Tile:
 
 def express(basis: Basis, contrasts: Contrasts, first: int, last: int, chosen: slice) -> Tile:
     """Put some contrasts in unit form for a span of replications."""
-    (slopes, leads), designs, formed = contrasts, basis.data.designs(first, last), basis.formed
+    slopes, leads, placed = contrasts
+    designs, formed = basis.data.designs(first, last), basis.formed
     slopes = np.ascontiguousarray(slopes[designs if len(slopes) > 1 else slice(None), chosen])
     leads = np.ascontiguousarray(leads[designs if len(leads) > 1 else slice(None), chosen])
     count, n, (_, h, p) = designs.stop - designs.start, leads.shape[1], formed.loadings.shape
@@ -130,7 +149,12 @@ def express(basis: Basis, contrasts: Contrasts, first: int, last: int, chosen: s
     out = Expressed(unit, coordinates, np.empty((count, n)), base, size)
     with blas_for(n * h * p / 8):
         express_contrasts(slopes, leads, formed, first, out)
-    return Tile(basis, first, last, *out)
+    if placed is not None:
+        placed = placed.pick(slice(first, last), chosen)
+        unit[:, :, 0] = coordinates[:, :, 0] = unit[:, :, 0] * placed.lengths
+        out.squares[:] = np.vecdot(coordinates, coordinates)
+        base += placed.shifts
+    return Tile(basis, first, last, *out, placed)
 
 
 class Plan(NamedTuple):

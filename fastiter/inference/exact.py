@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.compressed import Compressed
-from ..kernels.arrays import Floats
+from ..kernels.arrays import Bools, Floats
 from ..kernels.inference.guided import Guide, Tests, guide_contrasts
 from ..kernels.inference.student import critical_values
-from .contrasts import Contrasts, Tile, over_tiles, plan
-from .covariances import Covariance, Spread
+from ..support.workers import spans
+from .contrasts import Contrasts, Plan, Tile, over_tiles, parameter_contrasts, plan
+from .covariances.classical import Covariance, Spread
 from .estimability import estimable
 from .weights import NOT_CONVERGED_MESSAGE
 
+_CONTRAST_ENTRIES = 2**22
 _SIDES = np.array([-1.0, 1.0])[:, None, None]
 
 
@@ -46,14 +48,52 @@ def _spread(covariance: Covariance, tile: Tile) -> Spread:
     return spread._replace(variances=np.where(known, spread.variances, np.nan))
 
 
+def _full_plan(covariance: Covariance, contrasts: Contrasts, workers: int) -> Plan:
+    data, entries = covariance.basis.data, covariance.entries
+    h, p = data.z.shape[2], data.schema.p
+    cost, size = 20 + p * (1 + h / 20) + entries, 24 * p + 8 * entries
+    return plan(data.replications, contrasts.leads.shape[1], cost, size, workers)
+
+
+def full_errors(covariance: Covariance, contrasts: Contrasts, workers: int) -> Floats:
+    """Return least squares' standard errors of the contrasts and their df, (2, R, n)."""
+
+    def task(tile: Tile, number: int) -> Floats:
+        variances, df, *_ = _spread(covariance, tile)
+        with np.errstate(over="ignore", invalid="ignore"):
+            se = tile.size * np.sqrt(np.abs(variances))
+        both: Floats = np.stack(np.broadcast_arrays(se, df))
+        return both
+
+    job = _full_plan(covariance, contrasts, workers)
+    return over_tiles(covariance.basis, contrasts, job, 2, task)
+
+
+def blind_parameters(covariance: Covariance, workers: int) -> Bools | None:
+    """Mark any parameters whose variance the residuals cannot show, (R, parameters)."""
+    data = covariance.basis.data
+    if not (covariance.can_be_blind and data.has_df):
+        return None
+    p, intercept, marks = data.schema.p, data.schema.intercept, []
+
+    def task(tile: Tile, number: int) -> Floats:
+        return covariance.blind(tile).astype(np.float64)
+
+    for span in spans(p + intercept, _CONTRAST_ENTRIES / p):  # wide data have no room for p × p
+        contrasts = parameter_contrasts(p, intercept, np.arange(*span))
+        job = _full_plan(covariance, contrasts, workers)
+        marks.append(over_tiles(covariance.basis, contrasts, job, 1, task)[0] > 0)
+    return np.hstack(marks)
+
+
 def full_limits(
     covariance: Covariance, contrasts: Contrasts, level: float, workers: int, new_row: bool = False
 ) -> Floats:
     """Return least squares' limits for the contrasts or, for a `new_row`, its prediction limits."""
-    data = covariance.basis.data
+    data, covariance = covariance.basis.data, covariance.for_prediction if new_row else covariance
 
     def task(tile: Tile, number: int) -> Floats:
-        variances, df, _ = _spread(covariance, tile)
+        variances, df, *_ = _spread(covariance, tile)
         with np.errstate(over="ignore", invalid="ignore"):
             se, estimates = tile.size * np.sqrt(np.abs(variances)), tile.to_user(tile.offsets)
             if new_row:
@@ -61,8 +101,7 @@ def full_limits(
                 se = np.hypot(se, noise[:, None])
         return t_limits(estimates, se, df, level)
 
-    h, p = data.z.shape[2], data.schema.p
-    job = plan(data.replications, contrasts.leads.shape[1], 20 + p * (1 + h / 20), 24 * p, workers)
+    job = _full_plan(covariance, contrasts, workers)
     return over_tiles(covariance.basis, contrasts, job, 2, task)
 
 
@@ -94,16 +133,13 @@ def guided(
     h = data.z.shape[2]
 
     def task(tile: Tile, number: int) -> Floats:
-        (variances, df, direction), rss = _spread(covariance, tile), data.rss[tile.own]
+        (variances, df, direction, along), rss = _spread(covariance, tile), data.rss[tile.own]
         length = np.sqrt(tile.squares)
         length[length == 0] = 1.0
         se = np.sqrt(np.abs(variances)) / length
-        along = np.vecdot(direction, tile.coordinates)
         vectors = np.empty((len(se), 1 + se.shape[1], h))
         vectors[:, 0] = tile.z
-        vectors[:, 1:] = (
-            direction[:, :, 1:] * (length / np.where(along > 0, along, 1.0))[:, :, None]
-        )
+        vectors[:, 1:] = direction * (length / np.where(along > 0, along, 1.0))[:, :, None]
         units = np.divide(
             tile.coordinates[:, :, 1:], length[:, :, None], out=np.empty_like(vectors[:, 1:])
         )
@@ -122,5 +158,7 @@ def guided(
         return out
 
     entries, n = smoothers.models * h, contrasts.leads.shape[1]
-    job = plan(data.replications, n, 5000 + 15 * entries, 16 * entries, workers)
+    job = plan(
+        data.replications, n, 5000 + 15 * entries, 16 * entries + 8 * covariance.entries, workers
+    )
     return over_tiles(covariance.basis, contrasts, job, 4, task)

@@ -82,7 +82,7 @@ def compress(
         or `NOT_FINITE`.
     """
     (scratch, unit), p = work, X.shape[1]
-    rows, norms = RowBatch(X[None], y[None, :, None], None), unit.columns[0, NORM]
+    rows, norms = RowBatch(X[None], y[None, :, None], None, None), unit.columns[0, NORM]
     status = factor_design(rows, 0, False, None, unit, scratch)
     if status == RANK_UNKNOWN:
         status = reflect_design(rows, 0, False, unit, scratch)

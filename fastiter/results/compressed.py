@@ -7,10 +7,23 @@ from typing import Any
 import numpy as np
 
 from ..data.compressed import Compressed
-from ..inference.covariances import Covariance
+from ..data.effects import Effects
+from ..inference.covariances.classical import Covariance
 from ..inference.estimability import moves_constants, outside_row_space
+from ..inference.exact import blind_parameters
 from ..kernels.arrays import Bools, Floats
 from .fit import Fit
+
+
+def without_errors(
+    unknown: Bools | None, se: Floats, cov: Floats | None
+) -> tuple[Floats, Floats | None]:
+    """Set to NaN the standard errors and covariances of any `unknown` parameters."""
+    if unknown is not None:
+        se[unknown] = np.nan
+        if cov is not None:
+            cov[unknown[:, :, None] | unknown[:, None, :]] = np.nan
+    return se, cov
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +42,24 @@ class CompressedFit(Fit):
     @property
     def _covariance(self) -> Covariance:
         raise NotImplementedError
+
+    @property
+    def _effects(self) -> Effects | None:
+        return self._data.effects
+
+    @cached_property
+    def _blind(self) -> Bools | None:
+        return blind_parameters(self._covariance, self._workers)
+
+    def _errors_notes(self, subject: str) -> list[str]:
+        """Name the covariance, for a summary."""
+        if self._blind is None or not self._blind.any():
+            return [f"{subject}{self._covariance}"]
+        reason = "nan marks what rests on one cluster or row, or on effects that lie within them"
+        return [f"{subject}{self._covariance}", reason]
+
+    def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
+        return {"se": self.se}, self._errors_notes("Covariance: ")
 
     def _unit_rss_and_edf(self) -> tuple[Floats, Floats]:
         raise NotImplementedError

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..data.bad_values import check_new_rows, incomplete_rows, with_nan_rows, without_rows
-from ..data.new_rows import read_new_rows
+from ..data.bad_values import check_new_rows, with_nan_rows
+from ..data.effects import Effects, Placed
+from ..data.new_rows import NewRows, read_new_rows
 from ..data.schema import Schema
 from ..kernels.arrays import Bools, Floats
 from ..support import options
@@ -88,7 +89,7 @@ class Fit:
         """The covariance matrix of `params`."""
         return self._schema.present(self._cov)
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any, *, absorb: Any = None) -> Floats:
         """Predict the mean at new rows.
 
         Parameters
@@ -97,6 +98,8 @@ class Fit:
             Named columns are matched by name, and a formula with transforms or categories needs
             them. A bare array is in the order of `feature_names`. A fit of one variable also takes
             a series of that name, and separate problems take (R, rows, p).
+        absorb : array_like or list of them, optional
+            The rows' labels in each absorbed factor. By default, X's columns of those names.
 
         Returns
         -------
@@ -109,10 +112,8 @@ class Fit:
         UserWarning
             If the data cannot speak for a row, as for an empty cell of two crossed factors.
         """
-        rows = read_new_rows(X, self._schema, len(self._params))
-        incomplete = incomplete_rows(rows, self._schema)
-        rows = rows if incomplete is None else without_rows(rows, incomplete)
-        values = self._predict(rows)
+        rows, incomplete, placed = self._read_new_rows(X, absorb)
+        values = self._predict(rows, placed)
         if (unseen := self._unseen(rows)) is not None and unseen.any():
             (found,) = unseen.any(axis=0).nonzero()
             first = found[0] if incomplete is None else np.flatnonzero(~incomplete)[found[0]]
@@ -186,7 +187,14 @@ class Fit:
         assert cov is not None
         return cov
 
-    def _predict(self, X: Any) -> Floats:
+    @property
+    def _effects(self) -> Effects | None:
+        return None
+
+    def _read_new_rows(self, X: Any, absorb: Any) -> NewRows:
+        return read_new_rows(X, absorb, self._schema, self._effects, len(self._params))
+
+    def _predict(self, X: Any, placed: Placed | None = None) -> Floats:
         """Predict at rows from `read_new_rows`, as (R, rows)."""
         params, rows, dense = self._params, X, isinstance(X, np.ndarray)
         with np.errstate(invalid="ignore", over="ignore"):
@@ -198,7 +206,7 @@ class Fit:
                 values = _means(params, rows)
             if not np.isfinite((X if dense and X.size < values.size else values).sum()):
                 check_new_rows(X, self._schema)
-        return values
+        return values if placed is None else values + placed.shifts
 
     def _summary(self, level: Any) -> Table:
         columns: dict[str, Any] = {"parameter": self.param_names}
@@ -218,6 +226,8 @@ class Fit:
             good = good if len(good) else self._params
             ddof = 1 if len(good) > 1 else 0
             columns |= {"mean": good.mean(axis=0), "sd": good.std(axis=0, ddof=ddof)}
+        if (effects := self._effects) is not None:
+            notes.insert(0, effects.describe(self._schema.absorbed))
         if self._schema.dropped:
             notes.insert(0, f"Rows dropped for missing values: {self._schema.dropped:,}")
         heading = "   ".join(f"{name}: {format_cell(value)}" for name, value in facts.items())

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.bad_values import incomplete_rows, with_nan_rows, without_rows
-from ..data.new_rows import read_new_rows, row_labels
+from ..data.bad_values import with_nan_rows
+from ..data.effects import Placed
+from ..data.new_rows import row_labels
 from ..inference.contrasts import (
     Contrasts,
     parameter_contrasts,
@@ -45,12 +46,12 @@ class InferentialFit(CompressedFit):
         """
         return self._parameter_interval(level, *self._default_method())
 
-    def mean_interval(self, X: Any, *, level: float = 0.95) -> Interval:
+    def mean_interval(self, X: Any, *, level: float = 0.95, absorb: Any = None) -> Interval:
         """Compute confidence intervals for the mean at new rows.
 
         Parameters
         ----------
-        X : array_like, frame or mapping
+        X, absorb
             As for `predict`.
         level : float, default 0.95
             The confidence level.
@@ -60,7 +61,7 @@ class InferentialFit(CompressedFit):
         Interval
             Laid out as `predict` is.
         """
-        return self._row_interval(X, level, *self._default_method())
+        return self._row_interval(X, absorb, level, *self._default_method())
 
     def interval(self, c: Any, *, level: float = 0.95) -> Interval:
         """Compute a confidence interval for c′`params`.
@@ -79,12 +80,12 @@ class InferentialFit(CompressedFit):
         """
         return self._contrast_interval(c, level, *self._default_method())
 
-    def prediction_interval(self, X: Any, *, level: float = 0.95) -> Interval:
+    def prediction_interval(self, X: Any, *, level: float = 0.95, absorb: Any = None) -> Interval:
         """Compute the full least-squares model's interval for a new response of weight 1.
 
         Parameters
         ----------
-        X : array_like, frame or mapping
+        X, absorb
             As for `predict`.
         level : float, default 0.95
             The probability of covering the new response.
@@ -95,7 +96,7 @@ class InferentialFit(CompressedFit):
             Laid out as `predict` is.
         """
         limits = functools.partial(self._full, new_row=True)
-        return self._row_interval(X, level, "prediction", limits)
+        return self._row_interval(X, absorb, level, "prediction", limits)
 
     @property
     def pvalues(self) -> Any:
@@ -181,15 +182,15 @@ class InferentialFit(CompressedFit):
             present(lower), present(upper), self.params, level, method, self.param_names
         )
 
-    def _row_interval(self, X: Any, level: float, method: str, limits: Limits) -> Interval:
+    def _row_interval(
+        self, X: Any, absorb: Any, level: float, method: str, limits: Limits
+    ) -> Interval:
         level = options.confidence_level(level)
         schema = self._schema
-        rows = read_new_rows(X, schema, len(self._params))
-        if (incomplete := incomplete_rows(rows, schema)) is None:
-            values = self._row_limits(rows, level, limits)
-        else:
-            known = self._row_limits(without_rows(rows, incomplete), level, limits)
-            values = tuple(with_nan_rows(part, incomplete) for part in known)
+        rows, incomplete, placed = self._read_new_rows(X, absorb)
+        values = self._row_limits(rows, placed, level, limits)
+        if incomplete is not None:
+            values = tuple(with_nan_rows(part, incomplete) for part in values)
         lower, upper, estimate = map(schema.like_y, values)
         index = row_labels(X, schema)
         if index is not None and len(index) != values[0].shape[1]:  # a series that was one row
@@ -197,12 +198,14 @@ class InferentialFit(CompressedFit):
         row_axis = int(schema.layout == "separate")
         return Interval(lower, upper, estimate, level, method, None, index, row_axis)
 
-    def _row_limits(self, rows: Any, level: float, limits: Limits) -> tuple[Floats, ...]:
+    def _row_limits(
+        self, rows: Any, placed: Placed | None, level: float, limits: Limits
+    ) -> tuple[Floats, ...]:
         """Return the lower and upper limits and the estimates at new rows, each (R, rows)."""
-        estimate = self._predict(rows)
+        estimate = self._predict(rows, placed)
         slopes = rows if isinstance(rows, np.ndarray) else rows.toarray()[None]
         leads = np.full((1, slopes.shape[1]), float(self._schema.intercept))
-        found = self._only_succeeded(limits(Contrasts(slopes, leads), level))
+        found = self._only_succeeded(limits(Contrasts(slopes, leads, placed), level))
         if (unseen := self._unseen(slopes)) is not None:
             np.copyto(found, np.nan, where=unseen)
         return *found, estimate
@@ -229,8 +232,8 @@ class InferentialFit(CompressedFit):
         """Say what the limits in a summary are, or why they are missing."""
         if not self._data.has_df:
             return ["The full model has no residual degrees of freedom, so there are no intervals"]
-        notes = [f"{method}, {self.cov_type} errors"]
-        if np.count_nonzero(np.isnan(lower)):
+        notes = self._errors_notes(f"{method}, ")
+        if np.any(np.isnan(lower) & (self._blind is None or ~self._blind[0])):
             outside = "" if self._outside is None else " one that is in no candidate,"
             notes.append(f"nan marks a constant column,{outside} or one that the others determine")
         return notes

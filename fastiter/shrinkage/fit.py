@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..inference.covariances import Covariance
+from ..inference.covariances.classical import Covariance
 from ..kernels.arrays import Floats
 from ..kernels.shrinkage.coefficients import filter_covariances
-from ..results.compressed import CompressedFit
+from ..results.compressed import CompressedFit, without_errors
 from ..results.fit import warn_of_failures
 from ..support.workers import in_blocks
 from .tuning import Tuned
 
 FAILURES = (
-    "alpha too large for a design, a row of leverage 1 under hc3, "
+    "alpha too large for a design, a row of leverage 1 under hc2 or hc3, "
     "or no residual degrees of freedom for the rule"
 )
 
@@ -51,7 +51,8 @@ class FilterFit(CompressedFit):
 
     def _errors(self, whole: bool) -> tuple[Floats, Floats | None]:
         variance = self._data.unit_variance(self._given_sigma2)
-        return self._filtered_errors(variance, self._covariance.omega, whole)
+        errors = self._filtered_errors(variance, self._covariance.omega, whole)
+        return without_errors(self._blind, *errors)
 
     def _filtered_errors(
         self, variance: Floats, omega: Floats | None, whole: bool

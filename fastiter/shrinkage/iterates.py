@@ -33,7 +33,7 @@ def _iterates(family: Family, count: int, first: int, last: int) -> tuple[Floats
 def iterate_smoothers(family: Family) -> Smoothers:
     """Return the iterates as the guide of an interval."""
     count, facts, uncounted = _count(family), family.data.facts, None
-    if family.always is not None:
+    if family.always is not None or family.data.effects is not None:
         shared = np.isinf(family.filters.ratios).sum(axis=1) + facts.fixed
         uncounted = uncounted_in_quadratic(shared, facts.rank + facts.fixed)[:, None]
 

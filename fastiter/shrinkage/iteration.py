@@ -41,7 +41,7 @@ def _fit_spectrally(source: Source, request: Request) -> _Spectral:
         tuned = average_iterates(family, source, sigma2)
     else:
         tuned = fit_by_rule(family, source, rule, sigma2)
-    errors = covariance(spectrum.basis, source.rows, workers)
+    errors = covariance.estimate(spectrum.basis, source.rows)
     return _Spectral(family, Filter.checked(tuned, errors))
 
 
@@ -132,7 +132,10 @@ def iterate(
     intercept: bool = True,
     sample_weight: Any = None,
     missing: str = "raise",
-    cov_type: str = "classical",
+    cluster: Any = None,
+    absorb: Any = None,
+    cov_type: str | None = None,
+    lags: int | None = None,
     workers: int = -1,
 ) -> IterationFit | MatrixFreeFit:
     """Fit Trenkler's iteration estimator: β₀ = αX′y and β_{n+1} = β_n + α X′(y − Xβ_n).
@@ -143,14 +146,14 @@ def iterate(
 
     Parameters
     ----------
-    X, y, data, intercept, sample_weight, missing, cov_type, workers
+    X, y, data, intercept, sample_weight, missing, cluster, absorb, cov_type, lags, workers
         As for `ols`. The intercept is not shrunk.
     n : int or str, default "auto"
         The number of iterations, or a rule. "loo", "gcv", "cp" and "cv" minimise a score;
         "discrepancy", "trace" and "mcdonald-galarneau" take the first n that passes a threshold;
         "average" weighs the iterates by Mallows' criterion. "auto" is "loo", or "gcv" for
-        compressed data, among the n that the likelihood finds plausible; and "cv" for a fit that
-        works on sparse rows. Every rule counts a row that was entered twice once.
+        compressed data, among the n that the likelihood finds plausible; and "cv" for clusters,
+        a time series or a fit that works on sparse rows. Every rule counts a repeated row once.
     alpha : float, optional
         The step, in (0, 2/λ₁), where λ₁ is the largest eigenvalue of X′X. A rule needs α ≤ 1/λ₁.
         The default is 0.1/λ₁.
@@ -170,9 +173,9 @@ def iterate(
         The second, which has no standard errors or intervals, from "krylov", and from "richardson"
         on a large sparse X.
     """
-    request = read_request(n, alpha, solver, sigma2, scale, always, cov_type, workers)
+    request = read_request(n, alpha, solver, sigma2, scale, always, cov_type, lags, workers)
     rule, _, _, solver, sigma2, scale, always, covariance, workers = request
-    source = read(X, y, data, intercept, sample_weight, missing)
+    source = covariance.check(read(X, y, data, intercept, sample_weight, missing, cluster, absorb))
     rows = source if isinstance(source, Rows) else None
     by_rows = solver in ("auto", "richardson") and not always and rows and is_large_sparse(rows)
     if solver == "krylov" or by_rows:
@@ -181,7 +184,7 @@ def iterate(
     solver = "spectral" if solver == "auto" or rule == "average" or always else solver
     prepared = compressed(source, workers, scale or solver != "spectral" or bool(always))
     found, spectral = prepared.data, None
-    if solver == "spectral" or rule or covariance.needs_rows:
+    if solver == "spectral" or rule or covariance.kind(rows).needs_rows:
         spectral = _fit_spectrally(prepared, request)
         params = spectral.filter.tuned.params
     if solver != "spectral":

@@ -109,7 +109,7 @@ def _cross_validate(rows: Rows, replication: int, scale: Floats, step: float) ->
     check_enough_for_folds(len(y))
     X = scipy.sparse.csr_array((X.data * scale[X.indices], X.indices, X.indptr), X.shape)
     parts = []
-    for fold in range(FOLDS):
+    for fold in np.unique(folds):
         held = folds == fold
         problem = _Problem(X[~held], y[~held], roots[~held], rows.schema.intercept, False)
         parts.append((problem, X[held], y[held], roots[held]))

@@ -142,8 +142,10 @@ def fit_matrix_free(rows: Rows, request: Request) -> MatrixFreeFit:
     request = request._replace(rule=rule, solver=solver)
     if request.always:
         raise _unavailable("always")
-    if request.covariance.needs_rows:
-        raise _unavailable(f'cov_type="{request.covariance.name}"')
+    if rows.schema.absorbed:
+        raise _unavailable("absorb")
+    if (named := request.covariance.named) is not None and named.needs_rows:
+        raise _unavailable(f'cov_type="{named.name}"')
     if rule == "discrepancy" and request.sigma2 is None:
         raise _unavailable('the rule "discrepancy" without sigma2')
     if rule not in (None, "cv", "discrepancy"):

@@ -2,6 +2,7 @@
 
 import bisect
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,13 @@ import numpy as np
 from ..data.compressed import Compressed
 from ..data.sources import compressed, read
 from ..inference.contrasts import Basis
-from ..inference.covariances import read_cov_type
+from ..inference.covariances.choice import read_cov_type
 from ..inference.estimability import estimable_parameters
-from ..inference.exact import rounding_level, t_limits
+from ..inference.exact import full_errors, rounding_level, t_limits
 from ..kernels.arrays import Floats
 from ..kernels.inference.student import two_sided_pvalues
 from ..kernels.shrinkage.coefficients import assemble_filters
+from ..results.compressed import without_errors
 from ..results.inferential import InferentialFit, Limits
 from ..support import options
 from ..support.workers import check_workers, in_blocks
@@ -38,36 +40,41 @@ class OLSFit(EagerFit, InferentialFit):
     _title = "Least squares"
 
     def _unit_rss_and_edf(self) -> tuple[Floats, Floats]:
-        return self._data.rss, self._data.spread(self._data.facts.rank) + self._schema.intercept
+        return self._data.rss, self._data.spread(self._data.facts.rank) + self._data.shared_df
 
     def _errors(self, whole: bool) -> tuple[Floats, Floats | None]:
-        se, cov = super()._errors(whole)
-        if np.count_nonzero(self._data.deficient):
-            unknown = ~self._data.spread(estimable_parameters(self._data))
-            se[unknown] = np.nan
-            if cov is not None:
-                cov[unknown[:, :, None] | unknown[:, None, :]] = np.nan
-        return se, cov
+        errors = super()._errors(whole)
+        if not np.count_nonzero(self._data.deficient):
+            return errors
+        return without_errors(~self._data.spread(estimable_parameters(self._data)), *errors)
+
+    @cached_property
+    def _se_and_df(self) -> tuple[Floats, Floats]:
+        """The standard errors behind the parameters' limits and p-values, and their df."""
+        covariance = self._covariance
+        df = covariance.df if self._data.has_df else self._data.df
+        if df is not None:
+            return self._se, df[:, None]
+        se, df = self._for_parameters(lambda c: full_errors(covariance, c, self._workers), True)
+        return se, np.fmax(df, 1.0)
 
     def _default_method(self) -> tuple[str, Limits]:
         return "t", self._full
 
     def _parameter_limits(self, level: float, method: str, limits: Limits) -> Floats:
         self._require_df("an interval")
-        return t_limits(self._params, self._se, self._data.df[:, None], level)
+        return t_limits(self._params, *self._se_and_df, level)
 
     def _tests(self, level: float | None) -> Floats:
         out = np.empty((3, *self._params.shape))
         if level:
-            out[:2] = t_limits(self._params, self._se, self._data.df[:, None], level)
-        estimates = self._params
+            out[:2] = t_limits(self._params, *self._se_and_df, level)
+        estimates, (se, df) = self._params, self._se_and_df
         exact = self._data.rss == 0
         if np.count_nonzero(exact):  # there, an estimate at rounding level is 0
             noise, _ = self._filtered_errors(rounding_level(self._data) ** 2, None, False)
             estimates = np.where(exact[:, None] & (np.abs(estimates) <= noise), 0.0, estimates)
-        two_sided_pvalues(
-            estimates, self._se, np.full(estimates.shape, self._data.df[:, None]), out[2]
-        )
+        two_sided_pvalues(estimates, se, np.full(estimates.shape, df), out[2])
         return out
 
     def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
@@ -94,7 +101,10 @@ def ols(
     intercept: bool = True,
     sample_weight: Any = None,
     missing: str = "raise",
-    cov_type: str = "classical",
+    cluster: Any = None,
+    absorb: Any = None,
+    cov_type: str | None = None,
+    lags: int | None = None,
     workers: int = -1,
 ) -> OLSFit:
     """Fit by least squares.
@@ -118,8 +128,18 @@ def ols(
         Precision weights: row i has variance σ² / wᵢ. A weight of 0 leaves the row out.
     missing : {"raise", "drop"}, default "raise"
         Whether a NaN is an error, or drops its row from a single fit.
-    cov_type : {"classical", "hc3"}, default "classical"
-        HC3 allows the errors' variances to differ, and is valid asymptotically.
+    cluster : array_like of shape (T,) or str, optional
+        Labels of any type, or the name of their column, for rows whose errors may be correlated.
+        Tuning then holds out whole clusters.
+    absorb : array_like of shape (T,), str, or list of them, optional
+        Factors whose levels each have an effect of their own, never shrunk and not reported. The
+        intercept is then the weighted mean of the rows' effects.
+    cov_type : str, optional
+        "classical"; for unequal variances "adaptive", "hc1", "hc2" or "hc3"; for clusters "cr1" or
+        "cr2"; for a time series "hac" or "newey-west". The default is "cr2" with `cluster`, and
+        otherwise "classical" for `ols`, `ridge` and compressed data, and "adaptive" for the rest.
+    lags : int, optional
+        The lags of "newey-west", which it implies. By default ⌊4 (T / 100)^(2/9)⌋.
     workers : int, default -1
         The number of threads, or -1 for all cores. It never changes a result.
 
@@ -128,8 +148,8 @@ def ols(
     OLSFit
     """
     workers = check_workers(workers)
-    covariance = read_cov_type(cov_type)
-    source = read(X, y, data, intercept, sample_weight, missing)
+    choice = read_cov_type(cov_type, lags, "classical", workers)
+    source = choice.check(read(X, y, data, intercept, sample_weight, missing, cluster, absorb))
     found, rows, _ = compressed(source, workers, find_copies=False)
     basis, schema, count = Basis(found, found.coordinates), found.schema, found.replications
     params, fitted = np.empty((count, schema.p + schema.intercept)), np.empty((1, found.z.shape[2]))
@@ -143,7 +163,5 @@ def ols(
         if is_small or condition > _ILL:
             rounds = 2 ** bisect.bisect(_TWICE_THE_ROUNDS, condition)
             refine(rows, basis.formed, params, rounds, workers)
-    known = Filter.checked(
-        Tuned(params, fitted, _NO_TUNING, None), covariance(basis, rows, workers)
-    )
+    known = Filter.checked(Tuned(params, fitted, _NO_TUNING, None), choice.estimate(basis, rows))
     return OLSFit(schema, params, found, None, workers, known)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..data.schema import Schema
 from ..data.terms import Term, read_terms
-from ..inference.covariances import Covariance, read_cov_type
+from ..inference.covariances.choice import Choice, read_cov_type
 from ..kernels.arrays import Floats
 from ..support import options
 from ..support.workers import check_workers
@@ -26,7 +26,7 @@ class Request(NamedTuple):
     sigma2: float | None
     scale: bool
     always: tuple[Term, ...]
-    covariance: type[Covariance]
+    covariance: Choice
     workers: int
 
     @property
@@ -48,10 +48,12 @@ def read_request(
     scale: object,
     always: object,
     cov_type: object,
+    lags: object,
     workers: object,
 ) -> Request:
     """Check the options, as far as that can be done without the data."""
     rule = options.choice("n", n, _RULES, "a whole number or ") if isinstance(n, str) else None
+    workers = check_workers(workers)
     return Request(
         rule,
         None if rule else options.whole("n", n),
@@ -60,6 +62,6 @@ def read_request(
         None if sigma2 is None else options.positive("sigma2", sigma2),
         options.flag("scale", scale),
         read_terms(always, "always"),
-        read_cov_type(cov_type),
-        check_workers(workers),
+        read_cov_type(cov_type, lags, "adaptive", workers),
+        workers,
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.sources import compressed, read
 from ..data.terms import columns_of, read_terms
-from ..inference.covariances import read_cov_type
+from ..inference.covariances.choice import read_cov_type
 from ..kernels.arrays import Floats
 from ..kernels.shrinkage.filters import RIDGE_STEP, Filters
 from ..support import options
@@ -57,14 +57,17 @@ def ridge(
     intercept: bool = True,
     sample_weight: Any = None,
     missing: str = "raise",
-    cov_type: str = "classical",
+    cluster: Any = None,
+    absorb: Any = None,
+    cov_type: str | None = None,
+    lags: int | None = None,
     workers: int = -1,
 ) -> RidgeFit:
     """Fit by ridge regression: minimise RSS + penalty · ‖β‖² in the working columns.
 
     Parameters
     ----------
-    X, y, data, intercept, sample_weight, missing, cov_type, workers
+    X, y, data, intercept, sample_weight, missing, cluster, absorb, cov_type, lags, workers
         As for `ols`. The intercept is not penalised.
     penalty : float or {"auto", "loo", "gcv", "cp", "cv"}, default "auto"
         A number, 0 or more, or a rule that searches a geometric grid as for `iterate`.
@@ -79,14 +82,14 @@ def ridge(
     RidgeFit
     """
     workers = check_workers(workers)
-    covariance = read_cov_type(cov_type)
+    choice = read_cov_type(cov_type, lags, "classical", workers)
     scale = options.flag("scale", scale)
     rule = given = None
     if isinstance(penalty, str):
         rule = options.choice("penalty", penalty, MINIMISING, "a number or ")
     else:
         given = options.positive("penalty", penalty, or_zero=True)
-    source = read(X, y, data, intercept, sample_weight, missing)
+    source = choice.check(read(X, y, data, intercept, sample_weight, missing, cluster, absorb))
     unshrunk = columns_of(read_terms(always, "always"), source.schema, "always")
     prepared = compressed(source, workers, scale or unshrunk is not None)
     found, rows, _ = prepared
@@ -99,7 +102,7 @@ def ridge(
             top = spectrum.top.item() if len(found.z) == 1 else found.spread(spectrum.top)
             m = top / RIDGE_STEP / given if given else math.inf
         tuned = fit_at(family, m)
-    known = Filter.checked(tuned, covariance(spectrum.basis, rows, workers))
+    known = Filter.checked(tuned, choice.estimate(spectrum.basis, rows))
     return RidgeFit(
         found.schema, tuned.params, found, None, workers, known, rule, spectrum.top, given
     )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.absorbing import hold_out
 from ..data.compressed import Compressed
 from ..data.rows import Rows
 from ..data.sources import Source, compress_rows, need_rows
@@ -128,12 +129,12 @@ def _cross_validate(family: Family, rows: Rows, shape: tuple[int, int]) -> Float
     folds, total = rows.folds(FOLDS), np.zeros(shape)
     h, p = data.z.shape[2], data.schema.p
     wide = folds.shape[1] * (FOLDS - 1) <= p * FOLDS
-    for fold in range(FOLDS):
+    for fold in range(folds.max() + 1):
+        others, held = hold_out(rows, folds == fold)
         # Rows of no weight save a copy of tall data, but would enlarge the Gram matrix of wide.
-        others = rows.subset(folds != fold) if wide else rows.only(folds != fold)
-        train = family.compress(others)
+        train = family.compress(others.subset(folds != fold) if wide else others)
         own = family.on(train, same_units=True)
-        errors, _ = rows.subset(folds == fold).sum_kernel(
+        errors, _ = held.sum_kernel(
             score_held_out, shape, shape[1] + h * (p + shape[1]) / 10, workers,
             family.filters, data.coordinates.facts, own.filters,
             own.spectrum.basis.formed._replace(vectors=None), together=_together(data),
@@ -147,7 +148,9 @@ def resolve(rule: str, rows: Rows | None) -> str:
     """Return the rule that "auto" stands for."""
     if rule != "auto":
         return rule
-    return "gcv" if rows is None else "loo"
+    if rows is None:
+        return "gcv"
+    return "cv" if rows.grouping.is_dependent else "loo"
 
 
 def tune(family: Family, rows: Rows | None, rule: str, sigma2: float | None) -> Tuned:
@@ -167,7 +170,7 @@ def tune(family: Family, rows: Rows | None, rule: str, sigma2: float | None) -> 
         return fit_at(family, None, scores, guarded)
     if rule in ("loo", "cv"):
         rows = need_rows(rows, f'the rule "{rule}"', '; use "gcv"')
-        return fit_at(family, None, _cross_validate(family, rows, shape))
+        return fit_at(family, None, _cross_validate(family, rows, shape), guarded)
 
     if rule != "gcv" and sigma2 is None and data.schema.layout == "single" and not data.df[0]:
         remedy = '; use the rule "loo" or "gcv"' + ("" if filters.ridge else ", or pass sigma2")

@@ -21,7 +21,7 @@ FITS: dict[str, Callable[..., Any]] = {
     "average": average,
 }
 
-_SET_BY_THE_STUDY = ("X", "y", "data", "missing", "sample_weight", "workers")
+_SET_BY_THE_STUDY = ("X", "y", "data", "missing", "sample_weight", "cluster", "workers")
 
 
 @dataclass(frozen=True, repr=False)

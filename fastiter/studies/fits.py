@@ -30,11 +30,15 @@ class Fits:
         """Return an estimator's parameters, (R, k)."""
         if not isinstance(method, Choice):
             result = method(self._sample)
-        elif method.name in ("ols", "ridge", "iterate"):
-            result = self._fit(FITS[method.name], method.settings)
         else:
-            named = {} if method.name == "average" else {"criterion": method.name}
-            result = self._average({**method.settings, **named})
+            settings = dict(method.settings)
+            if self._sample.cluster is None and "lags" not in settings:
+                settings.setdefault("cov_type", "classical")  # quicker, with the same estimates
+            if method.name in ("ols", "ridge", "iterate"):
+                result = self._fit(FITS[method.name], settings)
+            else:
+                named = {} if method.name == "average" else {"criterion": method.name}
+                result = self._average(settings | named)
         params = result if isinstance(result, np.ndarray) else getattr(result, "params", result)
         return self._shaped(params, self._sample.params.shape[-1], f"estimator {label!r}")
 
@@ -43,8 +47,14 @@ class Fits:
         sample = self._sample
         if not isinstance(method, Choice):
             result = method(sample)
-        elif method.name == "full" and sample.models is None and not method.settings:
-            result = self._fit(FITS["ols"], {}).interval(sample.contrasts, level=level)
+        elif (
+            method.name == "full" and sample.models is None and set(method.settings) <= {"cov_type"}
+        ):
+            usual = {
+                "cov_type": "adaptive" if sample.cluster is None else None
+            }  # as for an average
+            fit = self._fit(FITS["ols"], {**usual, **method.settings})
+            result = fit.interval(sample.contrasts, level=level)
         else:
             settings = dict(method.settings)
             drawing = {"draws": settings.pop("draws")} if "draws" in settings else {}
@@ -88,7 +98,7 @@ class Fits:
 
     def _fit(self, function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
         X, intercept = self._rows(settings)
-        complete = {**settings, "intercept": intercept}
+        complete = {**settings, "intercept": intercept, "cluster": self._sample.cluster}
         return self._once(function, settings, lambda: function(X, self._y, workers=1, **complete))
 
     def _average(self, settings: Mapping[str, Any]) -> Any:
@@ -97,9 +107,8 @@ class Fits:
         if self._sample.models is not None:
             fitting.setdefault("models", self._sample.models)
         found, (X, _) = self._fit(candidates, fitting), self._rows(fitting)
-        return self._once(
-            found, weighing, lambda: found.average(found.weights(X=X, y=self._y, **weighing))
-        )
+        rows = {"X": X, "y": self._y, "absorb": fitting.get("absorb")}
+        return self._once(found, weighing, lambda: found.average(found.weights(**rows, **weighing)))
 
 
 def _identity(value: Any) -> Any:

@@ -39,7 +39,8 @@ _UNDER_MMAE = [*(f"mmae {method}" for method in METHODS), *EXACT]
 def paper_study(replications: int, seed: int, workers: int | Executor = -1) -> Study:
     """Run the paper's whole grid, with the guided and full intervals beside its own."""
     designs = [li_zou(rows, r2) for r2 in R2 for rows in ROWS]
-    methods = intervals(EXACT) | intervals(METHODS, CRITERIA, l2_ratio=L2_RATIO)
+    methods = intervals(EXACT, cov_type="classical")
+    methods |= intervals(METHODS, CRITERIA, l2_ratio=L2_RATIO, cov_type="classical")
     return coverage(designs, methods, replications=replications, rng=seed, workers=workers)
 
 

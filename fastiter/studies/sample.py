@@ -29,6 +29,8 @@ class Sample:
         The candidates for built-in averages, as for `fastiter.average`. By default, all subsets.
     seed : int or None
         Set by the study, for a method that draws random numbers of its own.
+    cluster : array_like of shape (T,), optional
+        The rows' clusters, which every built-in method is given.
     """
 
     X: Any
@@ -37,6 +39,7 @@ class Sample:
     target: Any = None
     models: Any = None
     seed: int | None = None
+    cluster: Any = None
 
     @property
     def count(self) -> int:
@@ -97,4 +100,4 @@ def checked(sample: object, count: int, seed: int) -> Sample:
         }
     elif target is not None:
         target = vectors(target, "target", params.shape[-1])
-    return Sample(read_only(X), read_only(y), params, target, sample.models, seed)
+    return Sample(read_only(X), read_only(y), params, target, sample.models, seed, sample.cluster)

@@ -196,11 +196,11 @@ def test_the_guide_of_subsets_matches_the_twin(p, always, intercept, cov_type):
 )
 def test_a_choice_among_subsets_keeps_their_full_model_and_guide(models):
     X, y = regression()
-    for data in (X, y), (fi.compress(X, y),):
+    for data, cov_type in ((X, y), "adaptive"), ((fi.compress(X, y),), "classical"):
         fit = fi.average(*data, models=models)
         assert fit.sigma2 == pytest.approx(twins.ols(X, y).sigma2)
         assert_close(fit.params, twins.average(X, y, models=fit.models).params, 1e-7)
-        assert_same_tests(fit, twins.average(X, y))
+        assert_same_tests(fit, twins.average(X, y, cov_type=cov_type))
 
 
 def test_the_guided_interval_has_no_limit_on_the_number_of_subsets():

@@ -87,7 +87,8 @@ def test_the_steps_compose_to_the_average(data, criterion):
 def test_merged_compressions_give_the_same_average(data, criterion):
     X, y = data
     merged = fi.compress(X[:3], y[:3]) + fi.compress(X[3:], y[3:])
-    fit, expected = fi.average(merged, criterion=criterion), fi.average(X, y, criterion=criterion)
+    fit = fi.average(merged, criterion=criterion)
+    expected = fi.average(X, y, criterion=criterion, cov_type="classical")
     close(fit.weights, expected.weights)
     close(fit.candidates.loglik, expected.candidates.loglik)
     for method in METHODS:

@@ -31,7 +31,7 @@ def test_merged_chunks_give_the_fits_of_all_the_rows(chunks, weighted, intercept
     for n in NEED_NO_ROWS:
         for scale in (True, False):
             fit = fi.iterate(merged, n=n, scale=scale)
-            expected = fi.iterate(X, y, n=n, scale=scale, **options)
+            expected = fi.iterate(X, y, n=n, scale=scale, cov_type="classical", **options)
             assert_same_fit(fit, expected)
     assert_close(limits(fit.conf_int()), limits(expected.conf_int()), 1e-8)
 

@@ -39,7 +39,10 @@ def test_coverage_is_exact(family, rows, effect):
     params = np.eye(p + 1)[-1] * effect * np.sqrt(np.linalg.inv(design.T @ design)[-1, -1])
     params[:2] = 1
     Y = (design @ params)[:, None] + rng.normal(size=(rows, REPLICATIONS))
-    fit, contrasts = fi.average(design[:, 1:], Y, models=models), np.eye(p + 1)[[1, -1]]
+    fit, contrasts = (
+        fi.average(design[:, 1:], Y, models=models, cov_type="classical"),
+        np.eye(p + 1)[[1, -1]],
+    )
     for level in 0.8, 0.95, 0.99:
         guided, full = (fit.interval(contrasts, level=level, method=m) for m in ("guided", "full"))
         covered, ratio = coverage(guided, contrasts @ params), length(guided) / length(full)
@@ -54,7 +57,7 @@ def test_it_covers_where_mata_does_not_and_is_shorter_than_the_full_models():
     params *= np.sqrt(1.5 / (params[1:] @ (np.eye(10) + 1) @ params[1:] / 2))
     X = correlated(rng, count, rows, 10)
     y = params[0] + X @ params[1:] + rng.normal(size=(count, rows))
-    fit = fi.average(X, y, models=fi.nested(3), l2_ratio=0.5)
+    fit = fi.average(X, y, models=fi.nested(3), l2_ratio=0.5, cov_type="classical")
     guided, mata, full = (
         fit.interval(np.eye(11)[-1], method=m) for m in ("guided", "mata", "full")
     )
@@ -83,7 +86,9 @@ def test_hc3_restores_coverage_under_unequal_variances():
 def test_pvalues_are_uniform_under_the_hypothesis():
     rng = np.random.default_rng(2)
     X = correlated(rng, 15, 4)
-    fit = fi.average(X, (X @ [1, 0.5, 0, 0.3])[:, None] + rng.normal(size=(15, 10_000)))
+    fit = fi.average(
+        X, (X @ [1, 0.5, 0, 0.3])[:, None] + rng.normal(size=(15, 10_000)), cov_type="classical"
+    )
     assert stats.kstest(fit.pvalues[:, 3], "uniform").pvalue > 0.001
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .arrays import column, prepend, squares, times
 from .basis import spectrum, triangular
+from .covariances import Errors
 from .design import Design
 from .families import Listed, Subsets, listed
 from .filters import Ridge
@@ -72,9 +73,9 @@ class Candidates:
         basis = self.basis
         loadings = contrasts @ basis.full_to_params
         estimates = loadings @ (basis.full_z[..., None, :] - self.missed).mT
-        if self.cov_type == "hc3":
+        if (omega := Errors(basis, self.cov_type).omega) is not None:
             own = self.family.smooth(loadings)
-            variance = np.vecdot(own @ basis.full_hc3[..., None, :, :], own)
+            variance = np.vecdot(own @ omega[..., None, :, :], own)
         else:
             variance = self.family.lengths(loadings) * (self.rss / self.df_resid)[..., None, :]
         involved = (contrasts != 0) @ self.family.columns.T
@@ -123,6 +124,10 @@ class Candidates:
             )
         if criterion == "jma":
             return simplex_weights(self.residuals() / (1 - self.leverages()), barred)
+        if criterion == "hrcp" and (omega := Errors(self.basis, self.cov_type).omega) is not None:
+            values, vectors = np.linalg.eigh(omega)
+            root = vectors.mT * column(np.sqrt(np.abs(values)))
+            return simplex_weights(self.missed.mT, self.family.lengths(root).sum(axis=-2) + barred)
         if criterion == "hrcp":
             noise = self.basis.residuals**2 * self.T / self.basis.df_resid
             return simplex_weights(self.missed.mT, times(noise, self.leverages()) + barred)
@@ -186,8 +191,8 @@ class AverageFit(Fit):
         candidates, weights = self._weighted
         to_params = self.basis.full_to_params
         own = np.moveaxis(candidates.family.smooth(to_params), -3, -2)
-        if self.hc3:
-            within = own @ self.basis.full_hc3[..., None, :, :] @ own.mT
+        if self.errors.omega is not None:
+            within = own @ self.errors.omega[..., None, :, :] @ own.mT
         else:
             within = own @ own.mT * column(column(candidates.rss / candidates.df_resid))
         distance = (self._missed[..., None, :] - candidates.missed) @ to_params.mT
@@ -197,7 +202,7 @@ class AverageFit(Fit):
     def _test(self, contrasts):
         guide = self.candidates.family.guide
         return GuidedTest(
-            self.basis, contrasts, guide.smooth, guide.sizes, self.hc3, uncounted(guide)
+            self.basis, contrasts, guide.smooth, guide.sizes, self.errors, uncounted(guide)
         )
 
     @property
@@ -212,13 +217,15 @@ class AverageFit(Fit):
         candidates, weights = self._weighted
         mixture = *candidates.estimates(contrasts), weights[..., None, :]
         df = None if method in ("mata-z", "bootstrap") else candidates.df_resid
+        if df is not None and self.errors.name in ("cr1", "cr2", "hac", "newey-west"):
+            df = np.minimum(df, self.errors.df)
         if method in ("bootstrap", "bootstrap-t"):
             return parametric_bootstrap(*mixture, df=df, level=level, draws=draws, rng=rng)
         limits = {"wald": wald_interval, "mata": mata_interval, "mata-z": mata_interval}[method]
         return limits(*mixture, df=df, level=level)
 
 
-def candidates(X, y, *, models=Subsets, sigma2=None, cov_type="classical", **options):
+def candidates(X, y, *, models=Subsets, sigma2=None, cov_type="adaptive", **options):
     design = Design.of(X, y, **options)
     basis, R = triangular(design)
     if design.intercept:

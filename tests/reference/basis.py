@@ -67,12 +67,6 @@ class Basis:
         top = prepend(design.total_weight**-0.5, -times(design.x_mean, self.to_coef))
         return np.concatenate([top[..., None, :], prepend(0.0, self.to_coef)], axis=-2)
 
-    @cached_property
-    def full_hc3(self):
-        """Ω, the HC3 covariance of `full_z`."""
-        rows = self.full_Q * column(self.residuals / (1 - squares(self.full_Q)))
-        return rows.mT @ rows
-
 
 class WideBasis(Basis):
     """A spectrum found from XX′, where the p × r matrix is only formed if it is asked for."""

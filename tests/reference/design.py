@@ -11,12 +11,16 @@ from .copies import may_have_copies, merged, originals
 class Design:
     """X (..., T, p) and y (..., T), centred and multiplied by the root of each row's weight."""
 
-    def __init__(self, X, y, *, intercept=True, scale=True, sample_weight=None):
+    def __init__(
+        self, X, y, *, intercept=True, scale=True, sample_weight=None, cluster=None, lags=None
+    ):
+        self.cluster, self.lags = None if cluster is None else np.asarray(cluster), lags
         if sample_weight is None:
             weight = np.ones(X.shape[-2])
         else:
             weight = np.asarray(sample_weight, dtype=float)
             if not weight.all():
+                self.cluster = None if cluster is None else self.cluster[weight > 0]
                 X, y, weight = X[..., weight > 0, :], y[..., weight > 0], weight[weight > 0]
         self.given = X, y
         self.intercept, self.scaled = intercept, scale

@@ -5,12 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import column, squares, times
+from .covariances import Errors
 from .intervals import Interval, t_interval
 
 
 class Fit:
     def __init__(self, basis, sigma2, cov_type):
-        self.basis, self.design, self.hc3 = basis, basis.design, cov_type == "hc3"
+        self.basis, self.design, self.errors = basis, basis.design, Errors(basis, cov_type)
         self.sigma2 = basis.sigma2 if sigma2 is None else sigma2
 
     @property
@@ -36,22 +37,24 @@ class Fit:
         return Interval(*map(self.design.like_y, limits))
 
     def prediction_interval(self, X, *, level=0.95):
-        estimate, variance = self._full_model(self.design.contrasts(X))
+        errors = Errors(self.basis, "classical") if self.errors.omega is None else self.errors
+        estimate, variance, df = self._full_model(self.design.contrasts(X), errors)
         se = np.sqrt(variance + column(self.basis.sigma2))
-        limits = t_interval(estimate, se, self.basis.df_resid, level)
+        limits = t_interval(estimate, se, df, level)
         return Interval(*map(self.design.like_y, limits))
 
     def _full_interval(self, contrasts, level):
-        estimate, variance = self._full_model(contrasts)
-        return t_interval(estimate, np.sqrt(variance), self.basis.df_resid, level)
+        estimate, variance, df = self._full_model(contrasts, self.errors)
+        return t_interval(estimate, np.sqrt(variance), df, level)
 
-    def _full_model(self, contrasts):
+    def _full_model(self, contrasts, errors):
         loadings = contrasts @ self.basis.full_to_params
         estimate = times(self.basis.full_z, loadings.mT)
-        return estimate, self._variance(loadings, self.basis.sigma2)
+        variance, df, _ = errors.spread(loadings / column(np.sqrt(squares(loadings))))
+        return estimate, variance * squares(loadings), df
 
     def _variance(self, loadings, sigma2):
         """Return the variance of l′z for each row l of the loadings."""
-        if self.hc3:
-            return np.vecdot(loadings @ self.basis.full_hc3, loadings)
+        if self.errors.omega is not None:
+            return np.vecdot(loadings @ self.errors.omega, loadings)
         return squares(loadings) * column(sigma2)

@@ -19,26 +19,22 @@ class GuidedTest:
     out `uncounted`.
     """
 
-    def __init__(self, basis, contrasts, smooth, traces, hc3, uncounted=0):
+    def __init__(self, basis, contrasts, smooth, traces, errors, uncounted=0):
         self.uncounted = uncounted
-        self.smooth, self.traces, self.df = smooth, traces[..., None, :], basis.df_resid
+        self.smooth, self.traces, self.df_resid = smooth, traces[..., None, :], basis.df_resid
         self.z, self.rss = basis.full_z[..., None, :], column(basis.rss)
         loadings = contrasts @ basis.full_to_params
         self.length = np.sqrt(squares(loadings))
         self.u = loadings / column(self.length)
         self.t = np.vecdot(self.u, self.z)
-        if hc3:
-            covariance = self.u @ basis.full_hc3
-            variance = np.vecdot(self.u, covariance)
-            self.s, self.shift = np.sqrt(variance), covariance / column(variance)
-        else:
-            self.s, self.shift = np.sqrt(self.rss / self.df), self.u
+        variance, self.df, self.shift = errors.spread(self.u)
+        self.s = np.sqrt(variance)
 
     def _steer(self, tau):
         """Return b for the hypothesis that lies τ standard errors below the estimate."""
         gap = tau * self.s
         z = self.z - self.shift * column(gap)
-        variance = (self.rss + gap**2) / (self.df + 1)
+        variance = (self.rss + gap**2) / (self.df_resid + 1)
         residuals = z[..., None, :] - self.smooth(z)
         linear = (1 - L2_RATIO) * column(variance) * self.traces
         quadratic = L2_RATIO * column(variance) * (self.traces - self.uncounted)

@@ -46,8 +46,8 @@ class FilterFit(Fit):
 
     @cached_property
     def cov(self):
-        if self.hc3:
-            return self._loadings @ self.basis.full_hc3 @ self._loadings.mT
+        if self.errors.omega is not None:
+            return self._loadings @ self.errors.omega @ self._loadings.mT
         return self._loadings @ self._loadings.mT * column(column(self.sigma2))
 
 
@@ -57,7 +57,8 @@ class LeastSquaresFit(FilterFit):
 
     @property
     def pvalues(self):
-        return 2 * stdtr(self.basis.df_resid, -np.abs(self.params / self.se))
+        _, variance, df = self._full_model(self._coefficients, self.errors)
+        return 2 * stdtr(df, -np.abs(self.params) / np.sqrt(variance))
 
 
 class IterationFit(FilterFit):
@@ -75,7 +76,7 @@ class IterationFit(FilterFit):
         def smooth(z):
             return z[..., None, :] * kept[..., None, :, :]
 
-        return GuidedTest(self.basis, contrasts, smooth, traces, self.hc3)
+        return GuidedTest(self.basis, contrasts, smooth, traces, self.errors)
 
     def interval(self, contrasts, *, level=0.95):
         return self._test(contrasts).interval(level)
@@ -103,7 +104,7 @@ def ridge(X, y, *, penalty="auto", sigma2=None, cov_type="classical", **options)
 
 
 def iterate(
-    X, y, *, n="auto", alpha=None, solver="spectral", sigma2=None, cov_type="classical", **options
+    X, y, *, n="auto", alpha=None, solver="spectral", sigma2=None, cov_type="adaptive", **options
 ):
     """Fit the iteration estimator. `richardson` and `doubling` are for single fits.
 

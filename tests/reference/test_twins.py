@@ -285,7 +285,7 @@ def test_guided_interval_matches_refits_of_the_restricted_data():
         optimize.brentq(lambda theta: pvalue(theta) - 0.05, *full.params[-1] + full.bse[-1] * ends)
         for ends in np.array([[-4, -1], [1, 4]])
     ]
-    fit = twins.average(X, y, models=twins.nested(1))
+    fit = twins.average(X, y, models=twins.nested(1), cov_type="classical")
     assert_allclose(np.array(fit.conf_int())[:, -1], expected, rtol=1e-8)
     assert_allclose(fit.pvalues[-1], pvalue(0))
 

@@ -79,7 +79,7 @@ def test_bad_data_in_a_batch_are_an_error_that_names_the_replication():
         ({"alpha": 0}, r"alpha must be a number in \(0, 2/λ₁\)"),
         ({"alpha": 1, "n": 3}, r"alpha must be in \(0, 2/λ₁\) = \(0, 0\.0"),
         ({"solver": "qr"}, "solver must be one of 'auto', 'spectral'"),
-        ({"cov_type": "HC1"}, "cov_type must be one of 'classical', 'hc3'"),
+        ({"cov_type": "HC4"}, "cov_type must be None or one of 'classical', 'adaptive', 'hc1'"),
         ({"sigma2": -1}, "sigma2 must be a finite number, above 0"),
         ({"n": 1e20, "solver": "richardson"}, 'use solver="spectral"'),
     ],

@@ -80,7 +80,9 @@ def test_the_study_equals_a_numpy_loop_on_the_same_data():
         return samples[-1]
 
     methods = ["guided", "full", *reproduction.METHODS]
-    methods = fi.studies.intervals(methods, reproduction.CRITERIA, l2_ratio=0.5)
+    methods = fi.studies.intervals(
+        methods, reproduction.CRITERIA, l2_ratio=0.5, cov_type="classical"
+    )
     study = fi.studies.coverage(design, methods, replications=30, rng=0)
     (sample,), rng = samples, np.random.default_rng(0)
     critical = stdtrit(35 - looped.SIZES, 0.975)

@@ -116,7 +116,7 @@ class TestCoverage:
 
     def test_failures_are_counted_and_left_out_of_pairs(self):
         def fragile(sample):
-            lower, upper = fi.ols(sample.X, sample.y).interval(sample.target)
+            lower, upper = fi.ols(sample.X, sample.y, cov_type="adaptive").interval(sample.target)
             first = sample.y[:, 0]
             return np.select([first > 2, first < 0], [np.nan, upper + 1], lower - first), upper
 
@@ -149,7 +149,8 @@ class TestCoverage:
             return Sample(X, y, BETA[1:], np.ones((count, 3) if per_replication else 3))
 
         drawn = Recorder(fixed)
-        study = studies.coverage(drawn, ["full", "guided"], **SERIAL | {"replications": 101})
+        methods = studies.intervals(["full", "guided"], cov_type="classical")
+        study = studies.coverage(drawn, methods, **SERIAL | {"replications": 101})
         rss = np.linalg.lstsq(X, np.hstack([sample.y for sample in drawn.samples]))[1]
         lengths = 2 * stats.t.ppf(0.975, 12) * np.sqrt(rss / 12 * np.linalg.inv(X.T @ X).sum())
         assert_figure(study.where(method="full"), "length", lengths)
@@ -157,7 +158,7 @@ class TestCoverage:
     def test_without_a_target_each_parameter_is_one(self):
         drawn = Recorder(altered(target=lambda _: None))
         study = studies.coverage(drawn, "full", **SERIAL)
-        found = twins.ols(drawn["X"], drawn["y"]).conf_int()
+        found = twins.ols(drawn["X"], drawn["y"], cov_type="adaptive").conf_int()
         assert list(study["target"]) == [f"params[{j}]" for j in range(4)]
         assert_allclose(study["left"], np.mean(found.lower > BETA, axis=0))
 

@@ -112,8 +112,8 @@ def _tree(text: str) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def parse(text: str, intercept: bool, columns: tuple[str, ...], weights: str | None) -> Sides:
-    """Read a formula, in which `.` is every column but the weights and those of the response."""
+def parse(text: str, intercept: bool, columns: tuple[str, ...], reserved: tuple[str, ...]) -> Sides:
+    """Read a formula, in which `.` is every column but the `reserved` and the response's."""
     try:
         tree = _tree(text if intercept else f"{text} + 0")
         if _symbol(tree) != "~" or len(tree.args) != 2 or "|" in map(_symbol, tree.args):
@@ -121,7 +121,7 @@ def parse(text: str, intercept: bool, columns: tuple[str, ...], weights: str | N
         left, right = tree.args
         responses = _read_responses(left)
         spare = {name for factor in responses for name in names_in(factor, columns)}
-        spare |= {weights} if weights else set()
+        spare |= set(reserved)
         spare = set(map(quoting.as_factor, spare))
         context = {
             "__formulaic_variables_available__": list(map(quoting.as_factor, columns)),

@@ -84,16 +84,16 @@ def encode(
     intercept: bool,
     drop: bool,
     wanted: Bools,
-    weights: str | None,
+    reserved: tuple[str, ...],
     beside: Mapping[str, Collection[str]],
 ) -> tuple[Floats, Floats, Encoding, Bools]:
     """Return X, y, the encoding and a mask of the rows used, out of those `wanted`.
 
-    `weights` names the column of weights, if it is one. A term in `beside` is coded as if the
+    `reserved` names the columns of weights and labels. A term in `beside` is coded as if the
     formula had only that term and those listed for it.
     """
     available = tuple(map(str, table_labels(table)))
-    sides = parse(formula, intercept, available, weights)
+    sides = parse(formula, intercept, available, reserved)
     scope = Scope(set(available), wanted.size)
     factors = [f for term in sides.terms for f in term.factors if f.eval_method.value != "literal"]
     responses = [Expression(f.expr, cut(f, scope)) for f in sides.responses]

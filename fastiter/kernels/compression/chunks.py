@@ -28,12 +28,17 @@ def rescale_chunk(rows: RowBatch, squares: Vector, columns: MatrixOut) -> int:
 
 @driver
 def factor_sums(
-    count: int, intercept: bool, cross: MatrixOut, squares: VectorOut, out: CompressionOut
+    count: int,
+    intercept: bool,
+    removed: Matrix | None,
+    cross: MatrixOut,
+    squares: VectorOut,
+    out: CompressionOut,
 ) -> int:
     """Finish as `factor_design` does, from the sums over `count` rows that have weight."""
     block, _, _, beta, spare, table = allocate_scratch(1, out.z.shape[2], 0)
     record_rows(count, cross[0, 0], intercept, out.facts[0])
-    return factor_products(None, out, 0, Scratch(block, cross, squares, beta, spare, table))
+    return factor_products(removed, out, 0, Scratch(block, cross, squares, beta, spare, table))
 
 
 @driver

@@ -38,7 +38,7 @@ class Facts(NamedTuple):
     rows: Floats  # of positive weight
     weight: Floats  # their total weight
     rank: Floats  # of the unit columns, or UNKNOWN until their singular values settle it
-    fixed: Floats  # 1 if the mean uses a degree of freedom, by an intercept or the user's centring
+    fixed: Floats  # the df of the mean (by an intercept or the user's centring) or absorbed effects
     accuracy: Floats  # how far the computed basis may be from orthonormal
     triangular: Floats  # 1 if the factor is triangular, 0 if the basis is the singular vectors
 
@@ -60,6 +60,7 @@ class RowBatch(NamedTuple):
     X: AnyCube  # (D, T, p)
     Y: AnyCube  # (D, T, K)
     roots: Matrix | None  # (1 or D, T): the square roots of any weights
+    leverage: Vector | None = None  # (T,): that of any absorbed effects, which the rows are free of
 
 
 class Compression(NamedTuple):

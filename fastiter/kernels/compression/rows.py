@@ -7,7 +7,7 @@ from ..arrays import MatrixOut, Vector, VectorOut
 from ..jit.compiler import allocating_routine, inline_routine, routine
 from ..jit.memory import empty
 from ..linalg.products import multiply
-from ..linalg.vectors import add_multiple, aligned_empty, clear, copy, fill, set_multiple
+from ..linalg.vectors import add_multiple, aligned_empty, clear, copy, set_multiple, set_product
 from .blocks import block_length, load_columns, load_roots
 from .layout import ACCURACY, COUNT, FIXED, RANK, RSS, WEIGHT, Coordinates, RowBatch
 
@@ -18,6 +18,7 @@ class RowBlock(NamedTuple):
     roots: VectorOut
     unit: MatrixOut
     basis: MatrixOut
+    fixed: VectorOut  # the leverage of the mean, or of the absorbed effects
     slack: VectorOut  # 1 − leverage, or 0 for a row of leverage 1 or of no weight
     residual: MatrixOut
 
@@ -27,7 +28,7 @@ def allocate_rows(rows: int, data: Coordinates) -> RowBlock:
     """Allocate a block for designs of one shape."""
     n, (_, h, p) = block_length(rows), data.loadings.shape
     unit, basis = aligned_empty(p if data.vectors is None else 0, n), aligned_empty(1 + h, n)
-    return RowBlock(empty(n), unit, basis, empty(n), empty(1, n))
+    return RowBlock(empty(n), unit, basis, empty(n), empty(n), empty(1, n))
 
 
 @inline_routine
@@ -36,12 +37,21 @@ def leverage_tolerance(facts: Vector) -> float:
     return float(1e-12 + 16.0 * facts[ACCURACY])
 
 
+@inline_routine
+def is_alone(block: RowBlock, t: int) -> bool:
+    """Return whether absorbed effects fit a row exactly, as in a group of one."""
+    return bool(block.fixed[t] > 1.0 - 1e-10)
+
+
 @routine
 def load_basis(rows: RowBatch, data: Coordinates, d: int, start: int, block: RowBlock) -> None:
     """Load the basis and the slack of the rows from `start` on."""
-    (roots, unit, basis, slack, _), facts = block, data.facts[d]
+    (roots, unit, basis, fixed, slack, _), facts = block, data.facts[d]
     load_roots(rows, d, start, roots)
-    set_multiple(facts[FIXED] / math.sqrt(facts[WEIGHT]), roots, basis[0])
+    set_multiple(min(facts[FIXED], 1.0) / math.sqrt(facts[WEIGHT]), roots, basis[0])
+    set_product(basis[0], basis[0], fixed)
+    if rows.leverage is not None:
+        copy(rows.leverage[start : start + roots.size], fixed)
     if data.vectors is None:
         load_columns(rows.X[d], start, roots, data.columns[d], 0, unit)
         multiply(data.loadings[d], unit, basis[1:])
@@ -49,8 +59,10 @@ def load_basis(rows: RowBatch, data: Coordinates, d: int, start: int, block: Row
         clear(basis[1:])
         for i in range(len(basis) - 1):
             copy(data.vectors[d, i, start : start + roots.size], basis[1 + i])
-    fill(slack, 1.0 if facts[COUNT] > facts[RANK] + facts[FIXED] else 0.0)
-    for i in range(len(basis)):
+    whole = 1.0 if facts[COUNT] > facts[RANK] + facts[FIXED] else 0.0
+    for t in range(slack.size):
+        slack[t] = whole - fixed[t]
+    for i in range(1, len(basis)):
         for t in range(slack.size):
             slack[t] -= basis[i, t] * basis[i, t]
     tolerance = leverage_tolerance(facts)

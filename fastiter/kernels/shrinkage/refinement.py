@@ -79,7 +79,7 @@ def measure_gradients(
     gradient: CubeOut,
 ) -> None:
     """Compute these rows' share of each replication's gradient, in its response's unit."""
-    (X, Y, _), columns, facts = given, data.columns, data.facts
+    (X, Y, _, _), columns, facts = given, data.columns, data.facts
     rows, p, responses = X.shape[1], X.shape[2], Y.shape[2]
     blocks, height = -(-rows // _BLOCK), (p + TOGETHER) & -TOGETHER
     n = (-(-rows // blocks) + TOGETHER * WIDTH - 1) & -(TOGETHER * WIDTH)

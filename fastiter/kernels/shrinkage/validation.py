@@ -13,7 +13,14 @@ from ..compression.layout import (
     designs_in,
     replications_of,
 )
-from ..compression.rows import RowBlock, allocate_rows, load_basis, load_residual, load_response
+from ..compression.rows import (
+    RowBlock,
+    allocate_rows,
+    is_alone,
+    load_basis,
+    load_residual,
+    load_response,
+)
 from ..jit.compiler import driver, routine
 from ..jit.memory import empty
 from ..linalg.products import multiply
@@ -56,7 +63,8 @@ def _set_inflation(
     for g in range(len(unfitted)):
         own = inflation[g]
         for t in range(own.size):
-            own[t] = 1.0 / max(own[t] + block.slack[t], floor) if block.roots[t] > 0.0 else 0.0
+            scored = (block.roots[t] > 0.0) & (not is_alone(block, t))
+            own[t] = 1.0 / max(own[t] + block.slack[t], floor) if scored else 0.0
 
 
 @routine
