@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.compressed import Compressed
 from ..inference.contrasts import Tile, express, parameter_contrasts
-from ..inference.covariances import Covariance
+from ..inference.covariances.classical import Covariance
 from ..inference.exact import Smoothers
 from ..inference.weights import uncounted_in_quadratic
 from ..kernels.arrays import Floats, Ints
@@ -57,12 +57,14 @@ def project(
 
 def uncounted_columns(space: ModelSpace, data: Compressed) -> Floats | None:
     """Return `uncounted_in_quadratic` for each design, (D, 1), unless it is plainly 0."""
-    shared = space.shared
+    shared, fixed = space.shared, data.shared_df
+    if shared is None and fixed <= 1:
+        return None
+    full = data.facts.rank + fixed
+    if 2 * (fixed + (0 if shared is None else shared.arrays.most_columns)) <= full.min():
+        return None
     if shared is None:
-        return None
-    full = data.facts.rank + data.schema.intercept
-    if 2 * (shared.arrays.most_columns + data.schema.intercept) <= full.min():
-        return None
+        return uncounted_in_quadratic(data.facts.fixed, full)[:, None]
     ranks = project(shared, data, 0, data.z[:, 0], False, False).k
     return uncounted_in_quadratic(ranks, full[:, None])
 
@@ -160,6 +162,7 @@ class LinearCandidates:
         is_plain = self.space.kind == NESTED and omega is None
         if not (is_plain and estimate_nested(*inputs, tile.coordinates, *out)):
             estimate_candidates(*inputs, tile.unit, omega, *out)
+        self.covariance.limit_df(out[2], tile, support.starts)
         return out
 
     def average(self, first: int, support: Support, fitted: Fitted | None, out: Averages) -> None:

@@ -27,6 +27,12 @@ def published_limits(
 ) -> Floats:
     """Return lower and upper limits, (2, R, n)."""
     data = candidates.data
+    covariance = candidates.covariance
+    if contrasts.placed is not None and covariance.omega is not None:
+        raise ValueError(
+            f'with absorb= and cov_type="{covariance.name}", method="{method}" is only for the '
+            'parameters and their contrasts; at new rows use method="guided" or "full"'
+        )
     drawing = method.startswith("bootstrap")
     weighted = max(support.weights.size / data.replications, 1)
     h = data.z.shape[2]
@@ -55,6 +61,8 @@ def published_limits(
             solve_averaged(
                 averaged, level, critical(level, df) if method == "wald" else None, limits
             )
+        if covariance.can_be_blind:
+            np.copyto(limits, np.nan, where=covariance.blind(tile))
         return tile.to_user(limits)
 
-    return over_tiles(candidates.covariance.basis, contrasts, job, 2, task)
+    return over_tiles(covariance.basis, contrasts, job, 2, task)

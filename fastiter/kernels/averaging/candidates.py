@@ -17,7 +17,7 @@ from ..arrays import (
     Vector,
     VectorOut,
 )
-from ..compression.layout import COUNT, NORM, Compression, to_user_units
+from ..compression.layout import COUNT, FIXED, NORM, Compression, to_user_units
 from ..compression.tall import is_well_conditioned
 from ..jit.compiler import driver, inline_routine, routine
 from ..jit.lanes import WIDTH, load, load_first, spread, store_first
@@ -79,7 +79,7 @@ def _project_design(
         start_trail(vectors[v], rests[v], squares[v])
     for m in range(space.nodes.size):
         kept, height = reach(space, data, d, walk, space.nodes[m])
-        out.k[e, m] = size = height + space.intercept
+        out.k[e, m] = size = height + space.intercept * data.facts[d, FIXED]
         idle = _adds_nothing(space, walk, space.nodes[m], columns[NORM])
         out.penalty_df[e, m] = math.nan if idle or size >= data.facts[d, COUNT] else size
         for v in range(len(vectors)):
@@ -217,4 +217,4 @@ def average_parameters(
             rank += weights[i] * height
         to_user_units(beta, data.columns[d], k, out.params[r])
         out.rss[r] = candidate_rss(dot(rest, rest), data.columns[d], p + k)
-        out.edf[r] = rank + space.intercept
+        out.edf[r] = rank + space.intercept * data.facts[d, FIXED]

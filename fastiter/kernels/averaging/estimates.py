@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from ..arrays import Cube, CubeOut, Matrix, MatrixOut, VectorOut
-from ..compression.layout import COUNT, Compression
+from ..compression.layout import COUNT, FIXED, Compression
 from ..jit.compiler import allocating_routine, driver, routine
 from ..jit.lapack import NO, TRANSPOSE, dgemm
 from ..jit.memory import empty
@@ -87,7 +87,7 @@ def _describe(
             loadings[1 + i, c] = loading
             estimates[i + 1, c] = estimates[i, c] + trail.amounts[i] * loading
             squares[i + 1, c] = squares[i, c] + loading * loading
-    df = data.facts[d, COUNT] - height - space.intercept
+    df = data.facts[d, COUNT] - height - space.intercept * data.facts[d, FIXED]
     sigma2 = candidate_rss(trail.squares[height], data.columns[d], data.factor.shape[2] + k) / df
     if omega is None:
         set_multiple(sigma2, squares[height], variance)

@@ -7,7 +7,7 @@ that has a constant column or is ill-conditioned.
 import math
 
 from ..arrays import Cube, MatrixOut, Vector, VectorOut
-from ..compression.layout import COUNT, RANK, Compression
+from ..compression.layout import COUNT, FIXED, RANK, Compression
 from ..compression.tall import is_well_conditioned
 from ..jit.compiler import driver, inline_routine, kernel, routine
 from ..jit.lanes import WIDTH, from_lane, load_first, spread, store_first, total, where
@@ -39,7 +39,7 @@ def project_nested(
             return False
         for m in range(space.nodes.size):
             height = _height(space, m)
-            out.k[e, m] = size = height + space.intercept
+            out.k[e, m] = size = height + space.intercept * facts[FIXED]
             out.penalty_df[e, m] = math.nan if size >= facts[COUNT] else size
             for v in range(vectors.shape[1]):
                 squares = spread(0.0)
@@ -87,7 +87,7 @@ def estimate_nested(
             _accumulate(data.z[d, k], coordinates[d - first // responses, c], sums)
             for i in range(support.starts[r], support.starts[r + 1]):
                 height = _height(space, support.candidates[i])
-                df[i] = data.facts[d, COUNT] - height - space.intercept
+                df[i] = data.facts[d, COUNT] - height - space.intercept * data.facts[d, FIXED]
                 sigma2 = candidate_rss(sums[0, height], data.columns[d], p + k) / df[i]
                 estimates[c, i], se[c, i] = (
                     sums[1, height],

@@ -7,6 +7,7 @@ from ..compression.layout import Compression, Coordinates, RowBatch
 from ..compression.rows import (
     RowBlock,
     allocate_rows,
+    is_alone,
     leverage_tolerance,
     load_basis,
     load_response,
@@ -89,8 +90,8 @@ def jackknife_residuals(
             load_basis(rows, basis, d, start, block)
             load_response(rows, basis, d, k, start, block)
             copy(block.residual[0], stacks[0, 0])
-            for t in range(n):
-                stacks[1, 0, t] = 1.0 - block.basis[0, t] ** 2
+            for t in range(n):  # a row alone in its group has no residual under any candidate
+                stacks[1, 0, t] = 1.0 if is_alone(block, t) else 1.0 - block.fixed[t]
             restart(walk)
             for m in range(space.nodes.size):
                 kept, height = reach(space, data, d, walk, space.nodes[m])
