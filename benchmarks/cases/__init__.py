@@ -1,8 +1,9 @@
 """The one table of cases that is checked, timed and published."""
 
+from .covariances import COVARIANCES
 from .jobs import JOBS
 from .steps import STEPS
 from .studies import STUDIES
 from .sweep import SWEEP
 
-CASES = {case.id: case for case in [*JOBS, *STUDIES, *SWEEP, *STEPS]}
+CASES = {case.id: case for case in [*JOBS, *STUDIES, *COVARIANCES, *SWEEP, *STEPS]}

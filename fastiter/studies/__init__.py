@@ -8,6 +8,7 @@
 from .choices import estimator, interval, intervals
 from .coverage_study import coverage
 from .designs import hansen, li_zou, neblik
+from .error_designs import autocorrelated, clustered, heteroskedastic
 from .risk_study import risk
 from .sample import Sample
 from .study import Study
@@ -15,9 +16,12 @@ from .study import Study
 __all__ = [
     "Sample",
     "Study",
+    "autocorrelated",
+    "clustered",
     "coverage",
     "estimator",
     "hansen",
+    "heteroskedastic",
     "interval",
     "intervals",
     "li_zou",

@@ -18,6 +18,7 @@ from ..support.tables import free_name
 from ..support.workers import check_workers, serial_blas, thread_count
 from .choices import labelled
 from .designs import hansen, li_zou, neblik
+from .error_designs import autocorrelated, clustered, heteroskedastic
 from .sample import Design, Sample, checked
 
 # An executor does not say how many workers it has; this many blocks keep a large one busy.
@@ -48,7 +49,7 @@ def read_designs(designs: Any) -> tuple[list[Design], list[dict[str, Any]]]:
     for label, design in pairs:
         if not callable(design):
             raise options.refuse("designs", design, "functions (rng, count) -> Sample")
-        if design in (hansen, li_zou, neblik):
+        if design in (hansen, li_zou, neblik, heteroskedastic, clustered, autocorrelated):
             raise TypeError(f"{label} makes a design: call it, as in {design.__name__}()")
         keywords = design.keywords if isinstance(design, functools.partial) else {}
         plain = {k: v for k, v in keywords.items() if isinstance(v, str | int | float | np.number)}

@@ -32,7 +32,7 @@ def li_zou(rows: int = 65, r2: float = 0.6, rho: float = 0.5) -> Design:
     callable
         A function ``(rng, count) -> Sample``.
     """
-    rows, r2, rho = options.whole("rows", rows, 12), _below_one("r2", r2), _below_one("rho", rho)
+    rows, r2, rho = options.whole("rows", rows, 12), below_one("r2", r2), below_one("rho", rho)
     return functools.partial(_li_zou, rows=rows, r2=r2, rho=rho)
 
 
@@ -82,11 +82,12 @@ def hansen(rows: int = 50, r2: float = 0.5, decay: float = 1.0) -> Design:
     callable
         A function ``(rng, count) -> Sample``.
     """
-    rows, r2 = options.whole("rows", rows, 8), _below_one("r2", r2)
+    rows, r2 = options.whole("rows", rows, 8), below_one("r2", r2)
     return functools.partial(_hansen, rows=rows, r2=r2, decay=options.positive("decay", decay))
 
 
-def _below_one(name: str, value: object) -> float:
+def below_one(name: str, value: object) -> float:
+    """Return a number in [0, 1)."""
     if 0.0 <= (number := options.real(value)) < 1.0:
         return number
     raise options.refuse(name, value, "a number from 0 to below 1")
