@@ -34,13 +34,13 @@ _DECISIVE = 16.0
 
 @routine
 def _holds_rounded_column(
-    walk: Walk, fixed: int, height: int, trail: Trail, bar: float, caps: Vector, work: MatrixOut
+    walk: Walk, fixed: int, height: int, trail: Trail, gain: float, caps: Vector, work: MatrixOut
 ) -> bool:
-    """Judge the columns on the stack past the `fixed` ones."""
+    """Judge the columns on the stack past the `fixed` ones; they must lower the RSS by `gain`."""
     bound, lowest = 1.0, ROUNDED
     for i in range(fixed, height):
         bound, lowest = bound * walk.reciprocals[i] ** 2, min(lowest, caps[walk.stack[COLUMN, i]])
-    if bound <= lowest:  # it is above each column's factor
+    if bound <= lowest:  # no column's inflation factor can pass that bound
         return False
     amounts, column, inflation, beta = work[0], work[1], work[2], work[3]
     fill(inflation, 0.0)
@@ -55,7 +55,7 @@ def _holds_rounded_column(
             inflation[j] += column[j] * column[j]
     for i in range(fixed, height):
         j = walk.stack[COLUMN, i]
-        idle = inflation[j] > ROUNDED and beta[j] ** 2 < bar * inflation[j]
+        idle = inflation[j] > ROUNDED and beta[j] ** 2 < gain * inflation[j]
         if inflation[j] > caps[j] or (idle and not math.isnan(caps[j])):
             return True
     return False
@@ -82,7 +82,7 @@ def bar_rounded_columns(
             kept, height = reach(space, data, d, walk, space.nodes[m])
             project(walk, kept, height, trail)
             rss = candidate_rss(trail.squares[height], columns, p + k)
-            bar = _DECISIVE * max(rss / (data.facts[d, COUNT] - penalty_df[r, m]), sigma2[r])
+            gain = _DECISIVE * max(rss / (data.facts[d, COUNT] - penalty_df[r, m]), sigma2[r])
             fixed = walk.levels[HEIGHT, space.fixed]
-            if _holds_rounded_column(walk, fixed, height, trail, bar, own_caps, work):
+            if _holds_rounded_column(walk, fixed, height, trail, gain, own_caps, work):
                 penalty_df[r, m] = math.nan

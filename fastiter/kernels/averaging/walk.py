@@ -22,7 +22,8 @@ _CACHE_ENTRIES = 2**21
 # Rows of `levels`, indexed by a node's level: the node, the stack's height there, and the last
 # level at which a term added no rank.
 NODE, HEIGHT, IDLE = 0, 1, 2
-# Rows of `stack`, indexed by height: the column there, and a number for all that lies under it.
+# Rows of `stack`, indexed by height: the column there, and a serial number that changes whenever
+# anything under it does.
 COLUMN, SERIAL = 0, 1
 # Entries of `state`: the current level, the last serial number, and the number of leading columns
 # that stand in the stack as they do in a triangular factor.
@@ -34,12 +35,12 @@ class Walk(NamedTuple):
 
     basis: MatrixOut
     overlaps: MatrixOut
-    reciprocals: VectorOut
+    reciprocals: VectorOut  # 1 / the length of what was new in each column on the stack
     stack: IndexMatrixOut
     levels: IndexMatrixOut
     state: IndicesOut
-    partial: MatrixOut
-    stamps: IndexMatrixOut
+    partial: MatrixOut  # what the first i of the stack leave of column j, for each j and i
+    stamps: IndexMatrixOut  # the serial number for which each of those holds
     spare: MatrixOut
 
 
@@ -130,6 +131,7 @@ def _remove(
 
 @routine
 def _is_dependent(walk: Walk, j: int, height: int, length: float, columns: Matrix) -> bool:
+    """Return whether what the stack leaves of column j, of this length, is rounding error."""
     amounts, combination = walk.spare[0], walk.spare[1, : len(walk.overlaps)]
     fill(combination, 0.0)
     combination[j] = 1.0

@@ -1,8 +1,8 @@
 """The guided interval: an exact test whose two tails are split by the model average.
 
 For a hypothesis x standard errors from the full model's estimate, on one side, the p-value is
-P(t > x) + P(t > x + c). The lean c lies in [−1, 1], and is positive where the average under that
-hypothesis falls short of it.
+P(t > x) + P(t > x + c). The bias c lies in [−1, 1], and is positive where the average under that
+hypothesis falls short of it. Up to its sign, it is the b of the manual's mathematics page.
 """
 
 import math
@@ -103,7 +103,7 @@ def _solve(
 
 
 @routine
-def _lean(
+def _bias(
     test: _Test, side: float, x: float, count: int, weights: VectorOut, work: SimplexWorkspace
 ) -> float:
     """Return c for the average of the members alone, or NaN if its weights do not converge."""
@@ -130,10 +130,10 @@ def _limit(
     df, se = test.df, test.se
     x, low, high, last_x, last_error = nearest, nearest, nearest + 1.0, math.nan, math.nan
     for _ in range(10_000):
-        lean = _lean(test, side, x, count, weights, work)
-        if math.isnan(lean):
+        bias = _bias(test, side, x, count, weights, work)
+        if math.isnan(bias):
             break
-        tails, density = _two_tails(x, x + lean, df)
+        tails, density = _two_tails(x, x + bias, df)
         error = math.log(tails / (1.0 - level))
         low, high = (x, high) if error > 0.0 else (low, x)
         slope = (last_error - error) / (x - last_x)
@@ -160,12 +160,12 @@ def _pvalue(
 ) -> tuple[float, int]:
     """Return the p-value of the estimate plus `offset`, and the number of members."""
     df, se = test.df, test.se
-    side, x, lean, before = math.copysign(1.0, offset), abs(offset) / se, 0.0, 0
-    while count > before and not math.isnan(lean):
-        lean = _lean(test, side, x, count, weights, work)
+    side, x, bias, before = math.copysign(1.0, offset), abs(offset) / se, 0.0, 0
+    while count > before and not math.isnan(bias):
+        bias = _bias(test, side, x, count, weights, work)
         count, before = _solve(_RECRUIT, test, side * x * se, count, weights, work), count
-    sign = -1.0 if 2.0 * x + lean < 0.0 else 1.0
-    return _two_tails(sign * x, sign * (x + lean), df)[0], count
+    sign = -1.0 if 2.0 * x + bias < 0.0 else 1.0
+    return _two_tails(sign * x, sign * (x + bias), df)[0], count
 
 
 @kernel

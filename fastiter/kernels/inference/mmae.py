@@ -40,8 +40,8 @@ def solve_mmae(
     This is the objective of Li and Zou (2024, section 2.1), whose α is a = `l2_ratio`. At a = 0 it
     is Mallows' criterion. Returns whether the solver converged.
     """
-    a, b = penalty_factors(sigma2, l2_ratio)
-    problem = Problem(residuals, residuals, 0.0, k.linear, a, k.quadratic, b)
+    on_linear, on_quadratic = penalty_factors(sigma2, l2_ratio)
+    problem = Problem(residuals, residuals, 0.0, k.linear, on_linear, k.quadratic, on_quadratic)
     return minimise(problem, weights, work) > 0
 
 

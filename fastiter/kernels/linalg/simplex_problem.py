@@ -8,7 +8,8 @@ from ..jit.lanes import LINE, WIDTH, Lanes, load, load_first, prefetch, spread, 
 from ..jit.memory import empty, empty_indices
 from .vectors import aligned_empty, dot
 
-# For bounding rounding error: a tilt is at most 1 long under equal variances, and else longer.
+# A generous length for a row of `tilt`, used only to bound rounding error. Under equal variances
+# it is a projected unit vector.
 _TILT_LENGTH = 8.0
 _AHEAD = 64 * LINE
 
@@ -30,16 +31,16 @@ class Problem(NamedTuple):
 
 
 class SimplexWorkspace(NamedTuple):
-    """The solver's state. It looks only at the *members*, which stand first in `order`."""
+    """The solver's state. It works on a growing set of candidates, the *members*."""
 
-    order: IndicesOut
-    support: IndicesOut
-    lengths: VectorOut
-    spare: MatrixOut  # rows as long as `order`
+    order: IndicesOut  # all the candidates, with the members first
+    support: IndicesOut  # the members that have weight
+    lengths: VectorOut  # of each e_m
+    spare: MatrixOut  # three rows as long as `order`
     sums: VectorOut  # Σ w e
-    differences: MatrixOut
+    differences: MatrixOut  # each e_m of the support, less the heaviest's
     hessian: MatrixOut
-    newton: MatrixOut
+    newton: MatrixOut  # the gradient, the step, and two rows for the factorisation
 
 
 @allocating_routine
