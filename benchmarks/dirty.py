@@ -159,7 +159,7 @@ def dirty_errors(design, library=fi, replications=REPLICATIONS):
         X, y, new, target = design(rng)
         names = DEFAULTS if X.shape[1] <= AVERAGED_COLUMNS else DEFAULTS[:-1]
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X lacks full rank")
+            warnings.filterwarnings("ignore", "X lacks full rank|the data cannot speak")
             found = {name: getattr(library, name)(X, y).predict(new) for name in names}
         for name, predicted in (found | {"RidgeCV": ridgecv(X, y, new)}).items():
             errors.setdefault(name, []).append(np.mean((predicted - target) ** 2))

@@ -34,7 +34,7 @@ RIDGE_PENALTIES = np.geomspace(1e-6, 1e6, 81)
 def fit_methods(X, y):
     """Return each method's intercepts (R,) and coefficients (R, p), for the responses y (T, R)."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X lacks full rank")
+        warnings.filterwarnings("ignore", "X lacks full rank|the data cannot speak")
         fits = {"default": fi.iterate(X, y), "average": fi.iterate(X, y, n="average")}
         fits |= {"ridge": fi.ridge(X, y), "ols": fi.ols(X, y)}
     found = {name: (fit.intercept, fit.coef) for name, fit in fits.items()}
