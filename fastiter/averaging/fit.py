@@ -101,8 +101,9 @@ class AverageFit(InferentialFit):
         level : float, default 0.95
             The confidence level.
         method : str, default "guided"
-            "guided" and "full" are exact under normal errors. The published "wald", "mata",
-            "mata-z", "bootstrap" and "bootstrap-t" can cover far less often than their level.
+            "guided" and "full" keep their level; under normal errors of equal variance, exactly so
+            with ``cov_type="classical"``. The published "wald", "mata", "mata-z", "bootstrap" and
+            "bootstrap-t" can cover far less often than their level.
         draws : int, default 1000
             The bootstrap's draws for each weighted candidate.
         rng : int or numpy.random.Generator, optional

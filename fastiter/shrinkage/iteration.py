@@ -9,6 +9,8 @@ import numpy as np
 from ..data.rows import Rows
 from ..data.sources import Source, compressed, need_rows, read
 from ..data.terms import columns_of
+from ..inference.contrasts import Basis
+from ..inference.covariances.classical import Covariance
 from ..inference.exact import Smoothers
 from ..kernels.shrinkage.filters import Filters
 from ..results.fit import warn_of_failures
@@ -29,7 +31,7 @@ class _Spectral(NamedTuple):
     filter: Filter
 
 
-def _fit_spectrally(source: Source, request: Request) -> _Spectral:
+def _fit_spectrally(source: Source, request: Request, early: Covariance | None = None) -> _Spectral:
     rule, _, _, _, sigma2, scale, always, covariance, workers = request
     unshrunk = columns_of(always, source.data.schema, "always")
     spectrum = spectrum_of(source.data, scale, workers, unshrunk)
@@ -41,7 +43,8 @@ def _fit_spectrally(source: Source, request: Request) -> _Spectral:
         tuned = average_iterates(family, source, sigma2)
     else:
         tuned = fit_by_rule(family, source, rule, sigma2)
-    errors = covariance.estimate(spectrum.basis, source.rows)
+    basis = spectrum.basis
+    errors = covariance.estimate(basis, source.rows) if early is None else early.in_basis(basis)
     return _Spectral(family, Filter.checked(tuned, errors))
 
 
@@ -56,7 +59,8 @@ class IterationFit(FilterFit, InferentialFit):
     _rule: str | None
     _solver: str
     _request: Request
-    _known: _Spectral | None  # None where the solver had no need of the spectrum
+    # Where the solver had no need of the spectrum, only what needed the rows.
+    _known: _Spectral | Covariance
 
     @property
     def rule(self) -> str | None:
@@ -107,8 +111,10 @@ class IterationFit(FilterFit, InferentialFit):
 
     @cached_property
     def _spectral(self) -> _Spectral:
+        if isinstance(self._known, _Spectral):
+            return self._known
         with options.quiet():  # a batch has had its warning
-            return self._known or _fit_spectrally(Source(self._data, None), self._request)
+            return _fit_spectrally(Source(self._data, None), self._request, self._known)
 
     @property
     def _filter(self) -> Filter:
@@ -184,7 +190,7 @@ def iterate(
     solver = "spectral" if solver == "auto" or rule == "average" or always else solver
     prepared = compressed(source, workers, scale or solver != "spectral" or bool(always))
     found, spectral = prepared.data, None
-    if solver == "spectral" or rule or covariance.kind(rows).needs_rows:
+    if solver == "spectral" or rule or covariance.kind(rows).needs_final_basis:
         spectral = _fit_spectrally(prepared, request)
         params = spectral.filter.tuned.params
     if solver != "spectral":
@@ -199,6 +205,5 @@ def iterate(
         if not spectral and found.schema.layout != "single":
             warn_of_failures(params, FAILURES)
     rule = resolve(rule, rows) if rule else None
-    return IterationFit(
-        found.schema, params, found, sigma2, workers, rule, solver, request, spectral
-    )
+    known = spectral or covariance.estimate(Basis(found, found.coordinates), rows)
+    return IterationFit(found.schema, params, found, sigma2, workers, rule, solver, request, known)

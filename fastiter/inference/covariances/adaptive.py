@@ -14,7 +14,7 @@ from ...data.rows import Rows
 from ...kernels.arrays import Floats, Ints
 from ..contrasts import Basis, Tile
 from .classical import Covariance, Settings, Spread
-from .row_sums import sum_rows
+from .row_sums import RowSums, sum_rows
 from .whole_basis import other_basis
 
 # d is summed over so many rows of highest leverage, and estimated for the rest.
@@ -59,9 +59,12 @@ class Adaptive(Covariance):
 
     def __init__(self, basis: Basis, rows: Rows | None, settings: Settings) -> None:
         assert rows is not None
-        self.basis, self._sums, self._absorbed = basis, None, None
-        if rows.Y.shape[1] > rows.schema.p + 1 or basis.data.has_df:  # wide data need no pass
-            self._sums = sums = sum_rows(basis, rows, 1, settings.workers, _PLACES)
+        self.basis, self._found, self._absorbed = basis, None, None
+        data = basis.data
+        # A triangular basis halves the work, and the sums are turned only if they are ever used.
+        self._summed_in = basis if data.factors.triangle is None else Basis(data, data.coordinates)
+        if rows.Y.shape[1] > rows.schema.p + 1 or data.has_df:  # wide data need no pass
+            self._found = sums = sum_rows(self._summed_in, rows, 1, settings.workers, _PLACES)
             if sums.by_group is not None and sums.leading is not None:
                 self._absorbed = _describe_absorbed(rows, sums.leading.positions)
 
@@ -73,6 +76,13 @@ class Adaptive(Covariance):
     def for_prediction(self) -> Covariance:
         """The classical covariance."""
         return Covariance(self.basis, None, Settings(None, 1))
+
+    @cached_property
+    def _sums(self) -> RowSums | None:
+        """The sums over the rows, in the fit's basis."""
+        if self._found is None or self._summed_in.coordinates is self.basis.coordinates:
+            return self._found
+        return self._found.turned(self.basis.formed.loadings @ self.basis.data.arrays.factor.mT)
 
     @cached_property
     def _precision(self) -> Floats:

@@ -1,6 +1,7 @@
 """The classical covariance, which also says what every other provides."""
 
-from typing import ClassVar, NamedTuple
+import copy
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class Covariance:
 
     name: ClassVar[str] = "classical"
     needs_rows: ClassVar[bool] = False
+    needs_final_basis: ClassVar[bool] = False  # or else `in_basis` can come later
     needs_clusters: ClassVar[bool] = False
     needs_order: ClassVar[bool] = False
     can_be_blind: ClassVar[bool] = False
@@ -64,6 +66,13 @@ class Covariance:
     def for_prediction(self) -> Covariance:
         """The covariance behind a prediction interval."""
         return self
+
+    def in_basis(self, basis: Basis) -> Self:
+        """Return a covariance that was estimated in the compression's basis in another one."""
+        assert not self.needs_final_basis
+        other = copy.copy(self)
+        other.basis = basis
+        return other
 
     def spread(self, tile: Tile) -> Spread:
         """Describe the estimates of some contrasts."""

@@ -30,7 +30,7 @@ class Dependent(Covariance):
     projects on the directions in which the residuals are 0 whatever the errors; and `_df`, (D,).
     """
 
-    needs_rows = can_be_blind = True
+    needs_rows = needs_final_basis = can_be_blind = True
     omega: Floats
 
     def __init__(self, basis: Basis, rows: Rows | None, settings: Settings) -> None:

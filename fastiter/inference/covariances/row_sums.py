@@ -52,6 +52,19 @@ class RowSums(NamedTuple):
         assert self.by_group is not None
         return self.by_group[:, :, -1]
 
+    def turned(self, turn: Floats) -> RowSums:
+        """Return the same in another basis, whose vectors are the rows of `turn`, (D, h, h)."""
+        (designs, h, _), size = turn.shape, self.products.shape[1]
+        whole = np.tile(np.eye(size), (designs, 1, 1))
+        whole[:, 1 : 1 + h, 1 : 1 + h] = turn.mT
+        each, own = np.repeat(whole, len(self.products) // designs, 0), whole[:, : 1 + h, : 1 + h]
+        by_group, leading = None if self.by_group is None else self.by_group @ each, self.leading
+        if leading is not None:
+            leading = leading._replace(
+                basis=leading.basis @ own, totals=np.vecmat(leading.totals, own)
+            )
+        return RowSums(each.mT @ self.products @ each, by_group, leading, self.stopper)
+
     def project(self, tile: Tile) -> tuple[Floats, Floats]:
         """Return Σ ω a q for the basis vectors after the mean's, and Σ ω a², with a = Qu."""
         omega, u, placed = self.omega[tile.own], tile.coordinates, tile.placed

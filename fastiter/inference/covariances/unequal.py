@@ -21,7 +21,7 @@ def df_correction(basis: Basis) -> Floats:
 class HC1(Covariance):
     """Σ e² q q′, times T / ν."""
 
-    name, needs_rows = "hc1", True
+    name, needs_rows, needs_final_basis = "hc1", True, True
     power: ClassVar[int] = 0
     omega: Floats
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..arrays import MatrixOut, Vector, VectorOut
 from ..jit.compiler import allocating_routine, inline_routine, routine
 from ..jit.memory import empty
-from ..linalg.products import multiply
+from ..linalg.products import multiply_lower
 from ..linalg.vectors import add_multiple, aligned_empty, clear, copy, set_multiple, set_product
 from .blocks import block_length, load_columns, load_roots
 from .layout import ACCURACY, COUNT, FIXED, RANK, RSS, WEIGHT, Coordinates, RowBatch
@@ -54,7 +54,7 @@ def load_basis(rows: RowBatch, data: Coordinates, d: int, start: int, block: Row
         copy(rows.leverage[start : start + roots.size], fixed)
     if data.vectors is None:
         load_columns(rows.X[d], start, roots, data.columns[d], 0, unit)
-        multiply(data.loadings[d], unit, basis[1:])
+        multiply_lower(data.loadings[d], unit, basis[1:])
     else:
         clear(basis[1:])
         for i in range(len(basis) - 1):

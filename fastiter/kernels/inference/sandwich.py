@@ -53,9 +53,12 @@ def _sink_first(heap: IndicesOut, slack: VectorOut) -> None:
 
 @routine
 def _keep_leading(
-    block: RowBlock, start: int, count: int, heap: IndicesOut, leading: Leading, d: int
+    block: RowBlock, start: int, count: int, summed: int, heap: IndicesOut, leading: Leading, d: int
 ) -> None:
-    """Offer a block, out of `count` rows, to the leading rows of design d."""
+    """Offer a block, out of `count` rows, to the leading rows of design d.
+
+    Only the first `summed` vectors of the basis add to its totals.
+    """
     basis, slack, totals = leading.basis[d], leading.slack[d], leading.totals[d]
     if start == 0:
         clear(basis)
@@ -63,7 +66,7 @@ def _keep_leading(
         fill(totals, 0.0)
         for place in range(heap.size):
             heap[place], leading.positions[d, place] = place, 0
-    for i in range(totals.size):
+    for i in range(summed):
         total = 0.0
         for t in range(block.slack.size):
             total += block.basis[i, t]
@@ -113,13 +116,12 @@ def _add_groups(
 
 
 @routine
-def _add_products(scaled: Matrix, cross: MatrixOut, products: MatrixOut) -> None:
-    size = len(products)
-    clear(cross)
-    add_cross_products(scaled, cross[:size])
-    for i in range(size):
+def _move_products(cross: MatrixOut, products: MatrixOut) -> None:
+    """Add a lower triangle to a symmetric matrix, and clear it."""
+    for i in range(len(products)):
         for j in range(i + 1):
             products[i, j] = products[j, i] = products[i, j] + cross[i, j]
+    clear(cross)
 
 
 @driver
@@ -145,14 +147,17 @@ def sum_sandwich(
     cross, scaled = empty(side, side), aligned_empty(side, n)
     heap = empty_indices(0 if leading is None else leading.slack.shape[1])
     clear(scaled)
+    clear(cross)
     for r in range(first, last):
         clear(products[r])
     for d in designs_in(first, last, responses):
         df = data.facts[d, COUNT] - data.facts[d, RANK] - data.facts[d, FIXED]
+        # Without weights, the mean's vector is orthogonal to the rest.
+        summed = 1 if rows.roots is None and data.facts[d, FIXED] else own
         for start in range(0, count, n):
             load_basis(rows, data, d, start, block)
             if leading is not None and d * responses >= first:  # one thread for each design
-                _keep_leading(block, start, count, heap, leading, d)
+                _keep_leading(block, start, count, summed, heap, leading, d)
             for r in replications_of(d, first, last, responses):
                 k, factors = r - d * responses, scaled[size - 1]
                 load_residual(rows, data, d, k, start, block)
@@ -166,7 +171,9 @@ def sum_sandwich(
                         fill(scaled[own + i], 0.0)
                         set_product(groups.others[i, start : start + n], factors, scaled[own + i])
                     _add_groups(block, scaled, groups, start, groups.sums[r])
-                _add_products(scaled, cross, products[r])
+                add_cross_products(scaled, cross[:size])
+                if responses > 1 or start + n >= count:
+                    _move_products(cross, products[r])
     return stopper
 
 

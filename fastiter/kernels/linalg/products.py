@@ -9,7 +9,7 @@ from .vectors import dot
 
 # The longest sides for which our tiles, which count on the cache to hold their inputs, win.
 _TILED, _TILED_CROSS = (768, 768) if WIDTH == 8 else (256, 512)
-_PANEL, _STRIP = 96, 256
+_PANEL, _STRIP, _LOWER_PANEL = 96, 256, 20
 
 
 @routine
@@ -32,6 +32,24 @@ def multiply(a: Matrix, b: Matrix, out: MatrixOut) -> None:
         _multiply_tiles(a, inner, 1, rows, inner, b, out)
     else:
         dgemm(NO, NO, width, rows, inner, 1.0, b, width, a, inner, 0.0, out, out.shape[1])
+
+
+@routine
+def multiply_lower(a: Matrix, b: Matrix, out: MatrixOut) -> None:
+    """Set out = a b, in about half the time if a is large and lower triangular."""
+    rows, inner = a.shape
+    lower = 2 * _LOWER_PANEL <= rows <= inner <= _TILED
+    for i in range(rows if lower else 0):
+        for k in range(i + 1, inner):
+            lower &= a[i, k] == 0.0
+        if not lower:
+            break
+    if not lower:
+        multiply(a, b, out)
+        return
+    for top in range(0, rows, _LOWER_PANEL):
+        end = min(top + _LOWER_PANEL, rows)
+        _multiply_tiles(a[top:], inner, 1, end - top, end, b, out[top:])
 
 
 @routine
