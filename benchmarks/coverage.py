@@ -4,7 +4,7 @@ import numpy as np
 
 from fastiter import studies
 
-REPLICATIONS = 4000
+REPLICATIONS = 10_000
 ROWS = 35, 65, 200, 2000
 COLUMNS = "normal", "skewed", "dummy"
 

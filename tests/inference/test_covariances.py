@@ -214,6 +214,23 @@ def test_what_rests_on_one_cluster_has_no_interval(name):
     assert "rests on one cluster" in str(fi.ols(X, Y[:, 0], cluster=cluster).summary())
 
 
+def test_two_copies_of_one_cluster_give_no_pvalue():
+    X, y, _ = draw(12)
+    fit = fi.ols(np.r_[X, X], np.r_[y, y], cluster=np.arange(24) // 12)
+    assert np.isnan([fit.se, fit.pvalues]).all()
+
+
+@pytest.mark.parametrize("name", ["adaptive", "hc1", "hac"])
+@pytest.mark.parametrize("p", [3, 47])
+def test_every_solver_gives_the_same_intervals(name, p):
+    X, y, _ = draw(600, p)
+    expected = twins.iterate(X, y, n=50, cov_type=name).conf_int()
+    for solver in "spectral", "richardson", "doubling":
+        fit = pickle.loads(pickle.dumps(fi.iterate(X, y, n=50, solver=solver, cov_type=name)))
+        assert fit.cov_type == name
+        assert_allclose([*fit.conf_int()], expected, atol=1e-8)
+
+
 def test_options_that_cannot_go_together():
     X, y, cluster = draw()
     for options, message in [

@@ -81,7 +81,7 @@ class Covariance:
         return Spread(variances, data.df[tile.own, None], tile.coordinates[:, :, 1:], tile.squares)
 
     def blind(self, tile: Tile) -> Bools:
-        """Mark the contrasts whose variance the residuals cannot show, (designs, n)."""
+        """Mark the contrasts whose variance the residuals cannot show, (1 or replications, n)."""
         return np.zeros(tile.squares.shape, bool)
 
     def limit_df(self, df: Floats, tile: Tile, starts: Ints) -> None:

@@ -23,7 +23,7 @@ _BATCH_ENTRIES = 2**17
 # Up to this norm of S, the series for A is quicker than its eigenvalues.
 _SERIES_NORM = 0.25
 # Satterthwaite's formula uses at least so many clusters, and more while they fit in these entries.
-_EXACT_CLUSTERS, _EXACT_ENTRIES = 1000, 2**21
+_EXACT_CLUSTERS, _EXACT_ENTRIES = 1000, 2**19
 
 
 def _batches(clusters: Ints, width: int) -> Iterator[tuple[Ints, Bools]]:

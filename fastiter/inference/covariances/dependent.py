@@ -14,6 +14,8 @@ MOST_WRITTEN = 500
 FITTED_EXACTLY = 1e-7
 # A contrast with more than this share of its variance in such directions has no estimate of it.
 _MOST_UNSEEN = 0.01
+# A variance under this share of the classical one is rounding error, as from copies of one cluster.
+_CANCELLED = 1e-14
 
 
 def matrix_power(values: Floats, vectors: Floats, power: float, floor: float) -> Floats:
@@ -72,8 +74,12 @@ class Dependent(Covariance):
         return self.basis.data.spread(self._df)
 
     def blind(self, tile: Tile) -> Bools:
-        """Mark the contrasts that rest on rows which the model fits exactly."""
-        return self._seen(tile, self._whole.embed_tile(tile)) < (1 - _MOST_UNSEEN) * tile.squares
+        """Mark the contrasts that rest on rows fitted exactly, or whose residuals all cancel."""
+        v, variance = self._whole.embed_tile(tile), self.basis.data.variance[tile.own, None]
+        robust = np.vecdot(v @ self._whole_omega[tile.own], v)
+        cancels = np.abs(robust) < _CANCELLED * variance * tile.squares
+        marks: Bools = cancels | (self._seen(tile, v) < (1 - _MOST_UNSEEN) * tile.squares)
+        return marks
 
     def spread(self, tile: Tile) -> Spread:
         """Describe the estimates of some contrasts."""
