@@ -134,6 +134,11 @@ class Rows(NamedTuple):
         """Return where a row stood in the user's data."""
         return row if self.kept is None else int(self.kept[row])
 
+    def copy(self) -> Rows:
+        """Return rows that no later change to the user's arrays can reach."""
+        X, Y, roots, schema, kept, grouping = self
+        return Rows(X.copy("K"), Y.copy("K"), roots, schema, kept, grouping)
+
     def take(self, rows: Ints) -> Rows:
         """Return a copy of some of the rows."""
         return self.pick(rows)._replace(kept=rows if self.kept is None else self.kept[rows])

@@ -18,6 +18,7 @@ CALLS = {
     "as printed": lambda X, y, w: fi.iterate(
         X, y, solver="richardson", intercept=False, scale=False
     ),
+    "late interval": lambda X, y, w: fi.iterate(X, y, n=99, solver="doubling", sample_weight=w),
     "average": lambda X, y, w: fi.iterate(X, y, n="average"),
     "wide": lambda X, y, w: fi.iterate(X[:4], y[:4], intercept=False, scale=False),
     "batch": lambda X, y, w: fi.iterate(X.reshape(2, 20, 5), y.reshape(2, 20), n="cv"),
@@ -96,3 +97,12 @@ def test_a_sparse_fit_shares_nothing_with_its_input(solver):
 @pytest.mark.parametrize("method", [fi.ols, fi.ridge, fi.iterate])
 def test_a_fit_holds_no_rows(method):
     assert len(pickle.dumps(method(*regression(20_000), cov_type="hc3"))) < 20_000
+
+
+@pytest.mark.parametrize("solver", ["richardson", "doubling"])
+def test_a_solver_that_needs_no_spectrum_still_sees_unequal_variances(solver):
+    X, y = regression(100)
+    y += 5 * (X[:, 0] - X[:, 0].mean()) ** 2 * np.random.default_rng(0).normal(size=100)
+    found = fi.iterate(X, y, n=99, solver=solver).pvalues
+    np.testing.assert_allclose(found, fi.iterate(X, y, n=99).pvalues, rtol=1e-8)
+    assert not np.allclose(found, fi.iterate(X, y, n=99, cov_type="classical").pvalues, rtol=0.01)

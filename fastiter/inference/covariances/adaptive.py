@@ -34,6 +34,14 @@ class _Absorbed(NamedTuple):
     others: Floats  # (D, places, q)
 
 
+class _Summed(NamedTuple):
+    """What the pass over the rows found, and the basis that it is in."""
+
+    basis: Basis
+    sums: RowSums | None
+    absorbed: _Absorbed | None
+
+
 def _describe_absorbed(rows: Rows, positions: Ints) -> _Absorbed:
     effects, levels, roots = rows.grouping.effects, rows.grouping.levels, rows.all_roots[0]
     assert effects is not None
@@ -59,14 +67,13 @@ class Adaptive(Covariance):
 
     def __init__(self, basis: Basis, rows: Rows | None, settings: Settings) -> None:
         assert rows is not None
-        self.basis, self._found, self._absorbed = basis, None, None
-        data = basis.data
-        # A triangular basis halves the work, and the sums are turned only if they are ever used.
-        self._summed_in = basis if data.factors.triangle is None else Basis(data, data.coordinates)
-        if rows.Y.shape[1] > rows.schema.p + 1 or data.has_df:  # wide data need no pass
-            self._found = sums = sum_rows(self._summed_in, rows, 1, settings.workers, _PLACES)
-            if sums.by_group is not None and sums.leading is not None:
-                self._absorbed = _describe_absorbed(rows, sums.leading.positions)
+        self.basis, self._workers, schema = basis, settings.workers, rows.schema
+        # Few rows take no more room than their sums, which a fit with no interval never needs.
+        self._held: Rows | _Summed
+        if schema.layout == "single" and schema.p < rows.Y.shape[1] <= _PLACES and not rows.sparse:
+            self._held = rows.copy()
+        else:
+            self._held = self._sum(rows)
 
     @property
     def df(self) -> None:
@@ -77,12 +84,26 @@ class Adaptive(Covariance):
         """The classical covariance."""
         return Covariance(self.basis, None, Settings(None, 1))
 
+    def _sum(self, rows: Rows) -> _Summed:
+        """Pass over the rows. A triangular basis halves the work."""
+        data = self.basis.data
+        basis = self.basis if data.factors.triangle is None else Basis(data, data.coordinates)
+        if rows.Y.shape[1] <= rows.schema.p + 1 and not data.has_df:  # wide data need no pass
+            return _Summed(basis, None, None)
+        sums = sum_rows(basis, rows, 1, self._workers, _PLACES)
+        if sums.by_group is None or sums.leading is None:
+            return _Summed(basis, sums, None)
+        return _Summed(basis, sums, _describe_absorbed(rows, sums.leading.positions))
+
     @cached_property
-    def _sums(self) -> RowSums | None:
+    def _summed(self) -> _Summed:
         """The sums over the rows, in the fit's basis."""
-        if self._found is None or self._summed_in.coordinates is self.basis.coordinates:
-            return self._found
-        return self._found.turned(self.basis.formed.loadings @ self.basis.data.arrays.factor.mT)
+        held, basis = self._held, self.basis
+        summed = self._sum(held) if isinstance(held, Rows) else held
+        if summed.sums is None or summed.basis.coordinates is basis.coordinates:
+            return summed
+        turn = basis.formed.loadings @ basis.data.arrays.factor.mT
+        return _Summed(basis, summed.sums.turned(turn), summed.absorbed)
 
     @cached_property
     def _precision(self) -> Floats:
@@ -93,7 +114,7 @@ class Adaptive(Covariance):
     @cached_property
     def _evidence(self) -> Floats:
         """Breusch and Pagan's statistic, standardised, for each replication."""
-        data, sums, absorbed = self.basis.data, self._sums, self._absorbed
+        data, (_, sums, absorbed) = self.basis.data, self._summed
         assert sums is not None
         assert sums.leading is not None
         count, ones = data.spread(data.facts.rows), data.spread(sums.leading.totals)
@@ -111,11 +132,11 @@ class Adaptive(Covariance):
 
     def _unevenness(self, tile: Tile, squares: Floats) -> Floats:
         """Return d = 1.25 Σ (a² − (1 − h) / ν)² for each design and contrast."""
-        data, absorbed, placed = self.basis.data, self._absorbed, tile.placed
-        assert self._sums is not None
-        assert self._sums.leading is not None
+        data, (_, sums, absorbed), placed = self.basis.data, self._summed, tile.placed
+        assert sums is not None
+        assert sums.leading is not None
         designs, u = data.designs(tile.first, tile.last), tile.coordinates
-        basis, slack = self._sums.leading.basis[designs], self._sums.leading.slack[designs]
+        basis, slack = sums.leading.basis[designs], sums.leading.slack[designs]
         if absorbed is None or placed is None:
             a = u @ basis.mT
         else:
@@ -136,12 +157,12 @@ class Adaptive(Covariance):
 
     def spread(self, tile: Tile) -> Spread:
         """Describe the estimates of some contrasts."""
-        classical = super().spread(tile)
-        if self._sums is None:
+        classical, sums = super().spread(tile), self._summed.sums
+        if sums is None:
             return classical
         precision, nu = self._precision[tile.own, None], classical.df
         squares = np.where(tile.squares > 0, tile.squares, 1.0)
-        robust, variances = self._sums.project(tile)
+        robust, variances = sums.project(tile)
         excess, d = variances * precision / squares - 1, self._unevenness(tile, squares)
         own = excess / np.sqrt(np.where(d > _TINY, 2 * d, np.inf))
         share = np.minimum(np.maximum((self._evidence[tile.own, None] + own - 1) / 3, 0.0), 1.0)
