@@ -145,7 +145,12 @@ class Rows(NamedTuple):
 
     def pick(self, rows: Ints | slice) -> Rows:
         """Return some of the rows, without their original positions."""
-        X = self.X[rows] if self.sparse else self.X[:, rows]
+        if self.sparse:
+            X = self.X[rows]
+        elif isinstance(rows, slice) or not self.X.flags.c_contiguous:
+            X = self.X[:, rows]
+        else:  # twice as quick, but it would copy any other layout whole
+            X = self.X.take(rows, axis=1)
         roots = None if self.roots is None else np.ascontiguousarray(self.roots[:, rows])
         return Rows(X, self.Y[:, rows], roots, self.schema, None, self.grouping.pick(rows))
 

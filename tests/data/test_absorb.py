@@ -142,6 +142,7 @@ def test_groups_of_one_row_change_no_slope(options):
     assert_allclose(fit.predict(X[:50], absorb=groups[:50]), Y[:50])
     loo = [fi.iterate(X[own], Y[own], absorb=groups[own], n="loo").n for own in (slice(None), kept)]
     assert loo[0] == loo[1]
+    assert_same_slopes(*both(fi.iterate, [np.unique_inverse(groups)[1]])[:2])
 
 
 @pytest.mark.parametrize("size", [1e-150, 1, 1e150])

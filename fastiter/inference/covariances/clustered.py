@@ -29,7 +29,8 @@ _EXACT_CLUSTERS, _EXACT_ENTRIES = 1000, 2**19
 def _batches(clusters: Ints, width: int) -> Iterator[tuple[Ints, Bools]]:
     """Yield the rows of some clusters, (clusters, longest), and a mask of those not padding."""
     sizes = np.bincount(clusters)
-    order, starts = np.argsort(clusters, kind="stable"), np.cumsum(sizes) - sizes
+    narrow = clusters.astype(np.min_scalar_type(sizes.size))  # these sort by radix
+    order, starts = np.argsort(narrow, kind="stable"), np.cumsum(sizes) - sizes
     by_size = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :]
     ascending, first = sizes[by_size], 0
     while first < by_size.size:

@@ -60,11 +60,13 @@ def _set_inflation(
     for i in range(len(squared)):
         set_product(block.basis[1 + i], block.basis[1 + i], squared[i])
     multiply(unfitted, squared, inflation)
+    for t in range(block.roots.size):  # no score for a row that is fitted exactly at any shrinkage
+        if is_alone(block, t) or inflation[0, t] + block.slack[t] < 1e-16:
+            block.roots[t] = 0.0
     for g in range(len(unfitted)):
         own = inflation[g]
         for t in range(own.size):
-            scored = (block.roots[t] > 0.0) & (not is_alone(block, t))
-            own[t] = 1.0 / max(own[t] + block.slack[t], floor) if scored else 0.0
+            own[t] = 1.0 / max(own[t] + block.slack[t], floor) if block.roots[t] > 0.0 else 0.0
 
 
 @routine
