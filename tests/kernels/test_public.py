@@ -79,7 +79,9 @@ def test_every_kernel_equals_its_twin(caller):
     X, y, noise = sample(40)
     out = called_from(caller, use_every_kernel)(X, y, noise)
     beta = twins.iterate(X, y, n=STEPS, alpha=ALPHA, intercept=False, scale=False).coef
-    fit = twins.average(X, y, models=twins.nested(1), l2_ratio=0.5, intercept=False)
+    fit = twins.average(
+        X, y, models=twins.nested(1), l2_ratio=0.5, intercept=False, cov_type="classical"
+    )
     Q, R = np.linalg.qr(X)
     z, k = np.einsum("rtp,rt->rp", Q, y) * np.sign(np.linalg.diagonal(R)), np.arange(1.0, P + 1)
     expected = [

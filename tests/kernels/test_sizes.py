@@ -50,7 +50,9 @@ def test_many_columns_give_the_same_iteration_by_way_of_the_triangle(twist):
         X[:, 250] = X[:, 8] + 1e-3 * X[:, 250]
     y = X[:, 0] if twist == "exact" else y
     X[0] += 300 * (twist == "outlier first")
-    direct, stepwise = (fi.iterate(*data, n="gcv") for data in ((X, y), (fi.compress(X, y),)))
+    direct, stepwise = (
+        fi.iterate(*data, n="gcv", cov_type="classical") for data in ((X, y), (fi.compress(X, y),))
+    )
     for name in "params", "se", "rss", "edf":
         assert_allclose(getattr(direct, name), getattr(stepwise, name), rtol=1e-7, atol=1e-9)
     assert_allclose([*direct.mean_interval(X[:2])], [*stepwise.mean_interval(X[:2])], rtol=1e-7)
