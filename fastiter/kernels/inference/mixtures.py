@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Cube, CubeOut, Indices, Matrix, MatrixOut, Vector, VectorOut
-from ..jit.compiler import driver, kernel, routine
-from ..jit.lanes import WIDTH, load_first, spread, total, where
+from ..jit.compiler import driver, inline_routine, kernel, routine
+from ..jit.lanes import WIDTH, entry, load, load_first, spread, store, total, where
 from ..jit.memory import empty
-from ..linalg.vectors import dot, fill, set_multiple
+from ..linalg.vectors import aligned_empty, dot, fill, set_multiple
 from .bootstrap import bootstrap_interval, bootstrap_limits
 from .mata import Mixture, mata_limits
 from .student import normal_quantile, t_tails
@@ -30,46 +30,77 @@ class Mixtures(NamedTuple):
     weights: Matrix
 
 
+@inline_routine
+def _row(values: Matrix, r: int) -> int:
+    """Return the row that serves mixture r."""
+    return min(r, len(values) - 1)
+
+
 @routine
-def _within(values: Vector, least: float, most: float) -> bool:
-    valid = True
-    for i in range(values.size):
-        valid &= (values[i] >= least) & (values[i] <= most)
+def _within(values: Matrix, first: int, last: int, least: float, most: float) -> bool:
+    width, valid = values.shape[1], True
+    for i in range(_row(values, first) * width, (_row(values, last - 1) + 1) * width):
+        valid &= (entry(values, i) >= least) & (entry(values, i) <= most)
     return valid
 
 
+@inline_routine
+def _total(weights: Matrix, r: int) -> float:
+    sums, width = spread(0.0), weights.shape[1]
+    for m in range(0, width, WIDTH):
+        sums += load_first(weights, _row(weights, r) * width + m, width - m)
+    return float(total(sums))
+
+
 @routine
-def _check(mixture: Mixture, shares: VectorOut) -> int:
-    """Return any fault, and set `shares` to the weights, scaled to sum to 1 exactly."""
-    estimates, se, df, weights = mixture
-    whole = 0.0
-    for m in range(weights.size):
-        whole += weights[m]
-    if not (_within(weights, 0.0, 2.0) and abs(whole - 1.0) <= WEIGHT_SUM_TOLERANCE):
+def _fault(given: Mixtures, first: int, last: int) -> int:
+    """Return what is wrong with some of the mixtures, if anything."""
+    estimates, se, df, weights = given
+    valid = _within(weights, first, last, 0.0, 2.0)
+    for r in range(_row(weights, first), _row(weights, last - 1) + 1):
+        valid &= abs(_total(weights, r) - 1.0) <= WEIGHT_SUM_TOLERANCE
+    if not valid:
         return BAD_WEIGHTS
-    set_multiple(1.0 / whole, weights, shares)
-    if not _within(df, LEAST_DF, math.inf):
+    if not _within(df, first, last, LEAST_DF, math.inf):
         return BAD_DF
-    if not _within(se, 0.0, LARGEST):
+    if not _within(se, first, last, 0.0, LARGEST):
         return BAD_SE
-    return VALID if _within(estimates, -LARGEST, LARGEST) else BAD_ESTIMATE
+    return VALID if _within(estimates, first, last, -LARGEST, LARGEST) else BAD_ESTIMATE
 
 
 @routine
-def _curve_at(point: float, mixture: Mixture, density: bool) -> float:
-    (estimates, se, df, weights), sums = mixture, spread(0.0)
-    for m in range(0, weights.size, WIDTH):
-        left = weights.size - m
-        gap, error = load_first(estimates, m, left) - point, load_first(se, m, left)
-        smooth, weight = error > 1e-305, load_first(weights, m, left)
-        freedom = where(smooth, load_first(df, m, left), math.inf)
+def _curve_at(
+    given: Mixtures,
+    density: bool,
+    points: Vector,
+    owners: Indices,
+    work: MatrixOut,
+    out: VectorOut,
+) -> None:
+    """Lay the candidates of a few points end to end, so that short mixtures fill the lanes too."""
+    (estimates, se, df, weights), count = given, given.weights.shape[1]
+    gaps, errors, freedoms, values = work[0], work[1], work[2], work[3]
+    for i in range(points.size):
+        r = owners[i]
+        for m in range(count):
+            gaps[i * count + m] = estimates[_row(estimates, r), m] - points[i]
+            errors[i * count + m] = se[_row(se, r), m]
+            freedoms[i * count + m] = df[_row(df, r), m]
+    for at in range(0, points.size * count, WIDTH):
+        gap, error = load(gaps, at), load_first(errors, at, points.size * count - at)
+        smooth = error > 1e-305
+        freedom = where(smooth, load(freedoms, at), math.inf)
         below, height = t_tails(where(smooth, gap / error, 0.0), freedom)
         if density:
-            values = where(smooth, height / error, 0.0)
+            store(values, at, where(smooth, height / error, 0.0))
         else:
-            values = where(smooth, below, where(gap <= 0.0, 1.0, 0.0))
-        sums += where(weight > 0.0, weight * values, 0.0)
-    return float(total(sums))
+            store(values, at, where(smooth, below, where(gap <= 0.0, 1.0, 0.0)))
+    for i in range(points.size):
+        own, sums, whole = _row(weights, owners[i]), 0.0, 0.0
+        for m in range(count):
+            sums += weights[own, m] * values[i * count + m] if weights[own, m] else 0.0
+            whole += weights[own, m]
+        out[i] = sums / whole
 
 
 @driver
@@ -86,22 +117,18 @@ def evaluate_curve(
 
     Returns any fault.
     """
-    estimates, se, df, weights = given
-    shares, checked = empty(weights.shape[1]), -1
+    lowest, highest, known = 2**62, 0, True
     for i in range(first, last):
-        r = owners[i]
-        centres, errors, freedom = estimates[r % len(estimates)], se[r % len(se)], df[r % len(df)]
-        fault = (
-            VALID
-            if r == checked
-            else _check(Mixture(centres, errors, freedom, weights[r % len(weights)]), shares)
-        )
-        if fault or math.isnan(points[i]):
-            return fault or BAD_THETA
-        out[i], checked = (
-            _curve_at(points[i], Mixture(centres, errors, freedom, shares), density),
-            r,
-        )
+        lowest, highest = min(lowest, owners[i]), max(highest, owners[i])
+        known &= not math.isnan(points[i])
+    fault = _fault(given, lowest, highest + 1) if last > first else VALID
+    if fault or not known:
+        return fault or BAD_THETA
+    step = max(32 * WIDTH // given.weights.shape[1], 1)
+    work = aligned_empty(4, step * given.weights.shape[1])
+    for start in range(first, last, step):
+        own = slice(start, min(start + step, last))
+        _curve_at(given, density, points[own], owners[own], work, out[own])
     return VALID
 
 
@@ -114,21 +141,20 @@ def _solve_given(
     critical: Matrix | None,
     shares: VectorOut,
     out: MatrixOut,
-) -> int:
+) -> None:
     estimates, se, df, weights = given
     tail = 0.5 * (1.0 - level)
     normal = normal_quantile(tail)
     for r in range(first, last):
-        centres, errors, freedom = estimates[r % len(estimates)], se[r % len(se)], df[r % len(df)]
-        fault = _check(Mixture(centres, errors, freedom, weights[r % len(weights)]), shares)
-        if fault:
-            return fault
-        mixture, out[2, r] = Mixture(centres, errors, freedom, shares), dot(shares, centres)
+        centres, scale, mean = estimates[_row(estimates, r)], 1.0 / _total(weights, r), 0.0
+        for m in range(shares.size):
+            shares[m] = scale * weights[_row(weights, r), m]
+            mean += shares[m] * centres[m]
+        mixture, out[2, r] = Mixture(centres, se[_row(se, r)], df[_row(df, r)], shares), mean
         if critical is None:
             out[0, r], out[1, r] = mata_limits(mixture, tail, normal)
         else:
-            out[0, r], out[1, r] = wald_limits(mixture, tail, normal, critical[r % len(critical)])
-    return VALID
+            out[0, r], out[1, r] = wald_limits(mixture, tail, normal, critical[_row(df, r)])
 
 
 @driver
@@ -139,7 +165,10 @@ def solve_given(
 
     They are Wald's if the `critical` values of its df are given, and else MATA's.
     """
-    return _solve_given(first, last, given, level, critical, empty(given.weights.shape[1]), out)
+    fault = _fault(given, first, last) if last > first else VALID
+    if not fault:
+        _solve_given(first, last, given, level, critical, empty(given.weights.shape[1]), out)
+    return fault
 
 
 @driver
@@ -148,16 +177,17 @@ def summarise_replicates(
 ) -> int:
     """Do as `solve_given` does, for mixtures of bootstrap replicates."""
     count, draws = replicates.shape[1], replicates.shape[2]
-    shares, means, ones = empty(count), empty(count), empty(max(count, draws))
-    fill(ones, 1.0)
+    shares, means, ones = empty(count), empty(1, count), empty(1, draws)
+    fill(ones[0], 1.0)
     for r in range(first, last):
         for m in range(count):
-            means[m] = dot(replicates[r, m], ones) / draws
-        fault = _check(Mixture(means, ones, ones, weights[r % len(weights)]), shares)
+            means[0, m] = dot(replicates[r, m], ones[0]) / draws
+        fault = _fault(Mixtures(means, ones, ones, weights), r, r + 1)
         if fault:
             return fault
+        set_multiple(1.0 / _total(weights, r), weights[_row(weights, r)], shares)
         out[0, r], out[1, r] = bootstrap_interval(replicates[r], shares, level)
-        out[2, r] = dot(shares, means)
+        out[2, r] = dot(shares, means[0])
     return VALID
 
 

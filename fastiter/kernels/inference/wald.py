@@ -23,11 +23,12 @@ def wald_limits(
         if weights[m]:
             whole, centre = whole + weights[m], centre + weights[m] * estimates[m]
             size += weights[m] * (se[m] + abs(estimates[m]))
-    centre, unit = centre / whole, 1.0 if 1e-100 < size < 1e20 else size  # keeps squares in range
+    unit, scale = (1.0, 1.0) if 1e-100 < size < 1e20 else (size, 1.0 / size)  # for the squares
+    centre /= whole
     for m in range(weights.size):
         if weights[m]:
             t = t_quantile(tail, df[m], normal) if critical is None else critical[m]
-            within, between = se[m] / unit * t, (estimates[m] - centre) / unit * normal
+            within, between = se[m] * scale * t, (estimates[m] - centre) * scale * normal
             squares += weights[m] * (within * within + between * between)
     half = unit * math.sqrt(squares / whole)
     return centre - half, centre + half
