@@ -20,7 +20,7 @@ _RARE = 0.1
 
 
 def heteroskedastic(rows: int = 65, columns: str = "normal", power: float = 1.0) -> Design:
-    """Make a design in which the error's standard deviation is |x| ** `power`.
+    """Make a design in which the error's standard deviation is ``abs(x) ** power``.
 
     x is the first column, with mean 0 and variance 1.
 
