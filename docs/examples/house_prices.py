@@ -20,7 +20,7 @@ def analyse(path):
     """Return the prices, the average, and each method's intervals at the houses themselves."""
     data = np.genfromtxt(path, delimiter=",", names=True)
     X = {f"x{j}": data[f"x{j}"] for j in range(1, 10)}
-    fit = fi.average(X, data["y"], models=fi.nested(start=3), l2_ratio=0.5)
+    fit = fi.average(X, data["y"], models=fi.nested(start=3), l2_ratio=0.5, cov_type="classical")
     return data["y"], fit, [fit.mean_interval(X, method=method, rng=0) for method in METHODS]
 
 
