@@ -118,7 +118,12 @@ class _Information(Criterion):
     def weigh(self, fitted: Fitted, first: int, last: int) -> Scored:
         data, values = self.candidates.data, self.candidates.loglik(fitted, first, last)
         counts, weights = data.facts.rows[data.designs(first, last)], np.empty(values.shape)
-        information_values(INFORMATION[self.name], fitted.penalty_df, counts, values)
+        sizes, further = fitted.penalty_df, self.candidates.further_parameters
+        if (overdispersion := self.candidates.overdispersion) is not None:
+            # As in MuMIn, a ĉ under 1 counts as 1, and then not as a parameter.
+            values /= np.maximum(overdispersion[first:last, None], 1.0)
+            sizes = sizes + (overdispersion[first:last, None] >= 1)
+        information_values(INFORMATION[self.name], sizes, further, counts, values)
         akaike_weights(values, weights)
         return Scored(weights, values)
 
@@ -190,6 +195,8 @@ def prepare(candidates: CandidateFits, rows: Rows | None, name: str, l2_ratio: f
     data, need = candidates.data, f'criterion="{name}"'
     if name in INFORMATION:
         return _Information(candidates, name, l2_ratio)
+    if name in ROW_CRITERIA and not candidates.is_linear:
+        raise ValueError(f'{need} is for linear models; with a family, use "mmae" or "aicc"')
     if name == "jma":
         return _Jackknife(candidates, rows)
     has_variance = name != "hrcp" and candidates.sigma2 is not None

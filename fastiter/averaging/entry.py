@@ -2,41 +2,17 @@
 
 from typing import Any
 
-from ..data.compressed import Compressed
-from ..data.rows import Rows
-from ..data.sources import compressed
-from ..inference.contrasts import Basis
-from ..inference.covariances.choice import Choice, read_cov_type
+from ..inference.covariances.choice import read_cov_type
 from ..results.fit import warn_of_failures
-from ..support import options
 from ..support.workers import check_workers
 from .candidates import FAILURES, Candidates
-from .criteria import check_criterion, prepare
-from .enumeration import build_space, read_for_candidates
+from .criteria import check_criterion
+from .enumeration import read_for_candidates
 from .fit import AverageFit
-from .linear import LinearCandidates
 from .models import Subsets
-from .rounded import inflation_caps
-from .weighing import empty_averages, weigh
+from .steps import averaged, linear_candidates, listed
 
 _ALL_SUBSETS = Subsets()
-
-
-def _linear_candidates(
-    source: Rows | Compressed, models: Any, sigma2: Any, choice: Choice
-) -> tuple[LinearCandidates, Rows | None]:
-    source, workers = choice.check(source), choice.settings.workers
-    sigma2 = None if sigma2 is None else options.positive("sigma2", sigma2)
-    count = source.Y.shape[1] if isinstance(source, Rows) else int(source.facts.rows[0])
-    space = build_space(models, source.schema, count)
-    data, rows, _ = compressed(source, workers)
-    if space.unused is not None:  # the full model is the union of the candidates
-        data = data.restricted(~space.unused)
-    covariance = choice.estimate(Basis(data, data.coordinates), rows)
-    if covariance.omega is not None and data.schema.layout == "single" and not data.df[0]:
-        raise data.lacks_df(f'cov_type="{covariance.name}"')
-    caps = inflation_caps(space, data, rows)
-    return LinearCandidates(space, covariance, sigma2, workers, caps), rows
 
 
 def candidates(
@@ -72,8 +48,8 @@ def candidates(
     source = read_for_candidates(
         models, X, y, data, intercept, sample_weight, missing, cluster, absorb
     )
-    fits, _ = _linear_candidates(source, models, sigma2, choice)
-    return Candidates(fits, AverageFit._of)
+    fits, _ = linear_candidates(source, models, sigma2, choice)
+    return Candidates(listed(fits), AverageFit._of)
 
 
 def average(
@@ -83,6 +59,7 @@ def average(
     models: Any = _ALL_SUBSETS,
     criterion: str = "mmae",
     l2_ratio: float = 0.1,
+    penalty: float | None = None,
     sigma2: float | None = None,
     data: Any = None,
     intercept: bool = True,
@@ -108,6 +85,9 @@ def average(
         takes its penalty from any `cov_type` but "classical" and "adaptive".
     l2_ratio : float, default 0.1
         The share of MMAe's penalty that is quadratic; more spreads the weight more widely.
+    penalty : float, optional
+        Multiplies σ² in the penalties of "mmae" and "mma". By default it is 1 up to 22 terms, and 2
+        beyond, where choosing among so many subsets would overfit.
     sigma2 : float, optional
         The error variance for "mmae" and "mma". By default, that of the full model, which holds
         every term or, for lists of terms, their union.
@@ -121,9 +101,8 @@ def average(
     source = read_for_candidates(
         models, X, y, data, intercept, sample_weight, missing, cluster, absorb
     )
-    fits, rows = _linear_candidates(source, models, sigma2, choice)
-    averages = empty_averages(fits)
-    weighing = weigh(prepare(fits, rows, criterion, ratio), None, averages)
+    linear, rows = linear_candidates(source, models, sigma2, choice)
+    fits, weighing, averages = averaged(linear, rows, criterion, ratio, penalty)
     fit = AverageFit._of(Candidates(fits, AverageFit._of), weighing, averages)
     if fit._schema.layout != "single":
         warn_of_failures(fit._params, FAILURES)

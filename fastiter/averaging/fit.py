@@ -85,6 +85,12 @@ class AverageFit(InferentialFit):
         return self._schema.present(self._only_succeeded(importance))
 
     @property
+    def importance_error(self) -> Any:
+        """The Monte Carlo error of each `importance` if the candidates were sampled, else None."""
+        errors = self._weighing.importance_error
+        return None if errors is None else self._schema.present(errors)
+
+    @property
     def conditional(self) -> Conditional:
         """The `params` and `se` over only the candidates that hold each parameter."""
         _, _, params, se = self._moments
@@ -269,7 +275,7 @@ class AverageFit(InferentialFit):
         importance = np.repeat(self.importance, np.diff(self._schema.term_starts))
         if self._schema.intercept:
             importance = np.r_[1.0, importance]
-        return columns | {"importance": importance}, notes
+        return columns | {"importance": importance}, [*self._weighing.notes, *notes]
 
     def _details(self) -> tuple[Table, ...]:
         return (self.top(min(5, self._weighing.support.weights.size)),)

@@ -26,7 +26,7 @@ from ..kernels.averaging.nested import estimate_nested, project_nested
 from ..kernels.averaging.rounded import bar_rounded_columns
 from ..support.workers import BLOCK_COST, in_blocks, spans
 from .model_space import ModelSpace
-from .protocol import Averages, Fitted, Moments
+from .protocol import Averages, Described, Fitted, Moments
 from .support import Support
 
 CACHED_ENTRIES = 2**19
@@ -98,9 +98,11 @@ class LinearCandidates:
 
     space: ModelSpace
     covariance: Covariance
-    sigma2: float | None
+    sigma2: float | Floats | None
     workers: int
     caps: Floats | None = None
+
+    is_linear, further_parameters, overdispersion = True, 1, None
 
     @cached_property
     def data(self) -> Compressed:
@@ -150,6 +152,17 @@ class LinearCandidates:
         values *= slope[first:last]
         values += constant[first:last]
         return values
+
+    def describe(self) -> Described:
+        """Describe every candidate of a single fit."""
+        schema, count = self.data.schema, len(self.space)
+        fitted = self.fit(0, 1, False, True)
+        assert fitted.rss is not None
+        parameters = parameter_contrasts(schema.p, schema.intercept)
+        tile = express(self.covariance.basis, parameters, 0, 1, slice(None))
+        everyone = Support(np.array([0, count]), np.arange(count), np.ones(count))
+        params = tile.base + np.nan_to_num(tile.size) * self.estimates(tile, everyone)[0].T
+        return Described(params, self.loglik(fitted, 0, 1)[0], 1 - fitted.rss[0])
 
     def estimates(self, tile: Tile, support: Support) -> tuple[Floats, Floats, Floats]:
         """Return the weighted candidates' offsets and standard errors, (n, entries), and df."""
@@ -223,6 +236,10 @@ class LinearCandidates:
 
         return Smoothers(len(guide), leave)
 
+    def over(self, space: ModelSpace) -> Self:
+        """Return the candidates of another space, which has the same full model."""
+        return replace(self, space=space)
+
     def keeping(self, kept: Ints) -> Self:
         """Return some of the candidates, with the full model and the guide of them all."""
-        return replace(self, space=self.space.keeping(kept))
+        return self.over(self.space.keeping(kept))

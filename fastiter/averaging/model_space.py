@@ -29,6 +29,7 @@ class ModelSpace:
     fixed: int = 0
     choice: Choice | None = None
     parent: ModelSpace | None = None  # the space that these are the best of
+    may_saturate: bool = False  # with a known variance, a candidate needs no residual df
 
     @classmethod
     def of(cls, schema: Schema, models: Bools, choice: Choice | None = None) -> ModelSpace:
@@ -50,7 +51,7 @@ class ModelSpace:
         """The space as the kernels take it."""
         starts, depth = self.schema.term_starts, int(self.table[:, LEVEL].max())
         most = int(np.sort(np.diff(starts))[::-1][:depth].sum())
-        shape = depth, most, self.kind, self.fixed, self.schema.intercept
+        shape = depth, most, self.kind, self.fixed, self.schema.intercept, self.may_saturate
         return Space(self.table, self.nodes, starts, *shape)
 
     @cached_property

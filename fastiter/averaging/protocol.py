@@ -41,8 +41,28 @@ class Moments(NamedTuple):
     conditional_se: Floats
 
 
+class Described(NamedTuple):
+    """What a model-selection table shows of each candidate of a single fit."""
+
+    params: Floats  # (M, parameters), with 0 for those that it leaves out
+    loglik: Floats
+    explained: Floats  # R², or the share of the null deviance
+
+
 class CandidateFits(Protocol):
     """The candidates of a model space, fitted to some data."""
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether they are fitted by least squares, or else `data` is only a working problem."""
+
+    @property
+    def further_parameters(self) -> int:
+        """The number of parameters beyond k, such as σ, in the likelihood."""
+
+    @property
+    def overdispersion(self) -> Floats | None:
+        """For a quasi family, each replication's ĉ, by which a criterion divides log L."""
 
     @property
     def space(self) -> ModelSpace:
@@ -57,8 +77,8 @@ class CandidateFits(Protocol):
         """The full model's compression."""
 
     @property
-    def sigma2(self) -> float | None:
-        """The user's error variance, if any."""
+    def sigma2(self) -> float | Floats | None:
+        """The error variance, or each replication's, unless it is that of `data`."""
 
     @property
     def workers(self) -> int:
@@ -71,7 +91,10 @@ class CandidateFits(Protocol):
         """Fit every candidate for a span of replications."""
 
     def loglik(self, fitted: Fitted, first: int, last: int) -> Floats:
-        """Return each candidate's maximised log-likelihood, which counts k + 1 parameters."""
+        """Return each candidate's maximised log-likelihood."""
+
+    def describe(self) -> Described:
+        """Describe every candidate of a single fit; call it on `keeping` a few."""
 
     def estimates(self, tile: Tile, support: Support) -> tuple[Floats, Floats, Floats]:
         """Return the weighted candidates' offsets and standard errors, (n, entries), and df."""
@@ -84,6 +107,9 @@ class CandidateFits(Protocol):
 
     def smoothers(self) -> Smoothers:
         """Return the guide of the guided interval."""
+
+    def over(self, space: ModelSpace) -> Self:
+        """Return the candidates of another space, which has the same full model."""
 
     def keeping(self, kept: Ints) -> Self:
         """Return some of the candidates, with the full model and the guide of them all."""

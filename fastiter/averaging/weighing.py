@@ -22,6 +22,8 @@ class Weighing(NamedTuple):
     l2_ratio: float | None = None
     values: Floats | None = None
     fitted: Fitted | None = None
+    notes: tuple[str, ...] = ()  # for the summary
+    importance_error: Floats | None = None  # (R, terms): from sampling the candidates
 
 
 def _competing(scored: Scored, fitted: Fitted) -> Bools:
@@ -74,7 +76,8 @@ def weigh(criterion: Criterion, known: Fitted | None, out: Averages | None) -> W
     """
     candidates, name, data = criterion.candidates, criterion.name, criterion.candidates.data
     single = data.schema.layout == "single"
-    if name in MALLOWS and candidates.sigma2:  # that penalty tells exact fits apart by itself
+    # With a known variance, a criterion tells exact fits apart by itself.
+    if candidates.sigma2 is not None and (name in MALLOWS or not candidates.is_linear):
         some_exact = False
     else:
         some_exact = bool(np.count_nonzero(data.rss) < data.replications)

@@ -179,14 +179,14 @@ class Compressed:
         """Whether some column's mean so dwarfs its spread that predictions would cancel."""
         return self._summary[4] > 1e4 * EPS
 
-    def unit_variance(self, sigma2: float | None) -> Floats:
+    def unit_variance(self, sigma2: float | Floats | None) -> Floats:
         """Return the user's σ², or else its estimate, for each unit response."""
         if sigma2 is None:
             return self.variance
         deviations: Floats = np.sqrt(sigma2) * self.responses.scale
         return deviations**2
 
-    def user_variance(self, sigma2: float | None) -> Floats:
+    def user_variance(self, sigma2: float | Floats | None) -> Floats:
         """Return the user's σ², or else its estimate, in the user's units."""
         if sigma2 is None:
             return self.to_user_squares(self.variance)

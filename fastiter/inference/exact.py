@@ -130,10 +130,10 @@ def guided(
     The limits are NaN without a `level`, and the p-values without `test`.
     """
     data = covariance.basis.data
-    h = data.z.shape[2]
+    h, (all_rss, residual_df) = data.z.shape[2], covariance.scatter
 
     def task(tile: Tile, number: int) -> Floats:
-        (variances, df, direction, along), rss = _spread(covariance, tile), data.rss[tile.own]
+        (variances, df, direction, along), rss = _spread(covariance, tile), all_rss[tile.own]
         length = np.sqrt(tile.squares)
         length[length == 0] = 1.0
         se = np.sqrt(np.abs(variances)) / length
@@ -148,7 +148,7 @@ def guided(
         if nulls is not None and not rss.all():  # in an exact fit, rounding error is 0
             noise = np.where(rss == 0, rounding_level(data)[tile.own], 0)
             nulls[np.abs(nulls) <= noise[:, None]] = 0
-        guide = Guide(*smoothers.leave(tile.first, tile.last, vectors), rss, data.df[tile.own])
+        guide = Guide(*smoothers.leave(tile.first, tile.last, vectors), rss, residual_df[tile.own])
         out = np.empty((4, *se.shape))
         failures = guide_contrasts(guide, Tests(units, se, df, nulls), level, out)
         if failures and data.schema.layout == "single":

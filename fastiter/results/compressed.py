@@ -31,7 +31,7 @@ class CompressedFit(Fit):
     """A fit that works from a compression."""
 
     _data: Compressed
-    _given_sigma2: float | None
+    _given_sigma2: float | Floats | None
     _workers: int
 
     @property
@@ -98,6 +98,6 @@ class CompressedFit(Fit):
         data, marks = self._data, []
         if self._constants is not None:
             marks.append(moves_constants(rows, *self._constants))
-        if np.count_nonzero(data.deficient) and data.has_df:
+        if np.count_nonzero(data.deficient) and self._covariance.has_df:
             marks.append(outside_row_space(data, rows))
         return np.logical_or.reduce(marks) if marks else None

@@ -126,7 +126,7 @@ class InferentialFit(CompressedFit):
         return "guided", self._guided
 
     def _require_df(self, need: str) -> None:
-        if not self._data.has_df:
+        if not self._covariance.has_df:
             raise self._data.lacks_df(need)
 
     def _guided(self, contrasts: Contrasts, level: float) -> Floats:
@@ -154,7 +154,7 @@ class InferentialFit(CompressedFit):
 
     def _tests(self, level: float | None) -> Floats:
         """Return the parameters' limits at any level, p-values, and the full model's estimates."""
-        if not self._data.has_df:
+        if not self._covariance.has_df:
             return np.full((4, *self._params.shape), np.nan)
         smoothers = self._smoothers()
         return self._for_parameters(
@@ -230,7 +230,7 @@ class InferentialFit(CompressedFit):
 
     def _notes(self, method: str, lower: Floats) -> list[str]:
         """Say what the limits in a summary are, or why they are missing."""
-        if not self._data.has_df:
+        if not self._covariance.has_df:
             return ["The full model has no residual degrees of freedom, so there are no intervals"]
         notes = self._errors_notes(f"{method}, ")
         if np.any(np.isnan(lower) & (self._blind is None or ~self._blind[0])):

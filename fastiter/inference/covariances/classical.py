@@ -63,6 +63,16 @@ class Covariance:
         return self.basis.data.df
 
     @property
+    def has_df(self) -> bool:
+        """Whether some replication has a variance to make intervals from."""
+        return self.basis.data.has_df
+
+    @property
+    def scatter(self) -> tuple[Floats, Floats]:
+        """Each replication's RSS and its df, from which the guided interval takes σ²."""
+        return self.basis.data.rss, self.basis.data.df
+
+    @property
     def for_prediction(self) -> Covariance:
         """The covariance behind a prediction interval."""
         return self

@@ -81,7 +81,8 @@ def _project_design(
         kept, height = reach(space, data, d, walk, space.nodes[m])
         out.k[e, m] = size = height + space.intercept * data.facts[d, FIXED]
         idle = _adds_nothing(space, walk, space.nodes[m], columns[NORM])
-        out.penalty_df[e, m] = math.nan if idle or size >= data.facts[d, COUNT] else size
+        saturated = size >= data.facts[d, COUNT] + space.may_saturate
+        out.penalty_df[e, m] = math.nan if idle or saturated else size
         for v in range(len(vectors)):
             project(walk, kept, height, Trail(rests[v], squares[v], amounts))
             if out.residuals is not None:

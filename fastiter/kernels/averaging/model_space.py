@@ -35,6 +35,7 @@ class Space(NamedTuple):
     kind: int
     fixed: int  # so many levels are in every candidate, and never bar one
     intercept: bool
+    may_saturate: bool  # or else a candidate with no residual df is barred
 
 
 class Weights(NamedTuple):

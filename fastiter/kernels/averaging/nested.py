@@ -40,7 +40,8 @@ def project_nested(
         for m in range(space.nodes.size):
             height = _height(space, m)
             out.k[e, m] = size = height + space.intercept * facts[FIXED]
-            out.penalty_df[e, m] = math.nan if size >= facts[COUNT] else size
+            saturated = size >= facts[COUNT] + space.may_saturate
+            out.penalty_df[e, m] = math.nan if saturated else size
             for v in range(vectors.shape[1]):
                 squares = spread(0.0)
                 for i in range(0, p, WIDTH):

@@ -12,17 +12,19 @@ AIC, AICC, BIC = 0, 1, 2
 
 
 @kernel
-def information_values(criterion: int, k: Matrix, counts: AnyVector, values: MatrixOut) -> None:
-    """Turn each log L into −2 log L plus 2K, 2KT / (T − K − 1) or K log T, where K = k + 1.
+def information_values(
+    criterion: int, k: Matrix, further: int, counts: AnyVector, values: MatrixOut
+) -> None:
+    """Turn each log L into −2 log L plus 2K, 2KT / (T − K − 1) or K log T, for K parameters.
 
-    A value is infinite where that is undefined, or k is NaN.
+    K is k + `further`. A value is infinite where that is undefined, or k is NaN.
     """
     for r in range(len(values)):
         own, count, out = k[r % len(k)], counts[r % counts.size], values[r]
         price = math.log(count) if criterion == BIC else 2.0
         for m in range(out.size):
-            spare = count - own[m] - 2.0 if criterion == AICC else count
-            penalty = price * (own[m] + 1.0) * (count / spare)
+            spare = count - own[m] - further - 1.0 if criterion == AICC else count
+            penalty = price * (own[m] + further) * (count / spare)
             out[m] = penalty - 2.0 * out[m] if (own[m] >= 0.0) & (spare > 0.0) else math.inf
 
 

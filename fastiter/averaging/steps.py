@@ -1,0 +1,47 @@
+"""The two steps of an average: fitting the candidates, and weighing them."""
+
+from typing import Any
+
+from ..data.compressed import Compressed
+from ..data.rows import Rows
+from ..data.sources import compressed
+from ..inference.contrasts import Basis
+from ..inference.covariances.choice import Choice
+from ..support import options
+from .criteria import prepare
+from .enumeration import build_space
+from .linear import LinearCandidates
+from .protocol import Averages, CandidateFits
+from .rounded import inflation_caps
+from .weighing import Weighing, empty_averages, weigh
+
+
+def linear_candidates(
+    source: Rows | Compressed, models: Any, sigma2: Any, choice: Choice
+) -> tuple[LinearCandidates, Rows | None]:
+    """Return least-squares candidates, and their rows if those are at hand."""
+    source, workers = choice.check(source), choice.settings.workers
+    sigma2 = None if sigma2 is None else options.positive("sigma2", sigma2)
+    count = source.Y.shape[1] if isinstance(source, Rows) else int(source.facts.rows[0])
+    space = build_space(models, source.schema, count)
+    data, rows, _ = compressed(source, workers)
+    if space.unused is not None:  # the full model is the union of the candidates
+        data = data.restricted(~space.unused)
+    covariance = choice.estimate(Basis(data, data.coordinates), rows)
+    if covariance.omega is not None and data.schema.layout == "single" and not data.df[0]:
+        raise data.lacks_df(f'cov_type="{covariance.name}"')
+    caps = inflation_caps(space, data, rows)
+    return LinearCandidates(space, covariance, sigma2, workers, caps), rows
+
+
+def listed(fits: CandidateFits) -> CandidateFits:
+    """Return candidates for the user to weigh."""
+    return fits
+
+
+def averaged(
+    fits: CandidateFits, rows: Rows | None, criterion: str, l2_ratio: float, penalty: object
+) -> tuple[CandidateFits, Weighing, Averages]:
+    """Return the candidates, their weights under a checked criterion, and their average."""
+    averages = empty_averages(fits)
+    return fits, weigh(prepare(fits, rows, criterion, l2_ratio), None, averages), averages
