@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from ..support import options
+from ..support.progress import HIDDEN, progress
 from ..support.tables import free_name
 from ..support.workers import check_workers, serial_blas, thread_count
 from .choices import labelled
@@ -80,12 +81,12 @@ def simulate[Sums: Summable](
         task = functools.partial(_run_block, measure)
         results = _results(task, blocks, 1 if alone and isinstance(workers, int) else workers)
         stack.callback(results.close)
-        bar = None if alone else _progress_bar(stack, replications * len(designs))
+        total = replications * len(designs)
+        bar = HIDDEN if alone else stack.enter_context(progress(total, "replications"))
         for number, size, sums in results:
             with np.errstate(all="ignore"):
                 totals[number] = totals[number] + sums if number in totals else sums
-            if bar is not None:
-                bar.update(size)
+            bar.update(size)
     return list(totals.values())
 
 
@@ -143,13 +144,3 @@ def _in_order(
     finally:
         for _, future in pending:
             future.cancel()
-
-
-def _progress_bar(stack: contextlib.ExitStack, total: int) -> Any:
-    try:
-        from tqdm.auto import tqdm
-    except ImportError:
-        return None
-    # With disable=None tqdm draws only in a terminal or a notebook.
-    bar = tqdm(total=total, unit=" replications", delay=1, leave=False, disable=None)
-    return stack.enter_context(bar)

@@ -122,6 +122,11 @@ def quiet() -> Iterator[None]:
         _QUIET.reset(token)
 
 
+def is_quiet() -> bool:
+    """Return whether this thread is inside `quiet`."""
+    return _QUIET.get()
+
+
 def caller() -> tuple[FrameType | None, int]:
     """Return the frame of the user's code that called the library, and its stack level."""
     frame: FrameType | None = sys._getframe(1)
