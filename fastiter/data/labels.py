@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.arrays import Bools, Ints
+from ..kernels.arrays import Bools, Floats, Ints
+from ..support.options import listing
 from .frames import (
     as_series,
     check_aligned,
@@ -90,6 +91,22 @@ def code_labels(values: Any, title: str, count: int) -> tuple[Ints, NDArray[Any]
         return codes, np.flatnonzero(present) + least
     levels, codes = np.unique(labels, return_inverse=True)
     return np.where(labels == labels, codes, -1), levels[levels == levels]
+
+
+def two_classes(values: Any, title: str) -> tuple[Floats, tuple[Any, Any]]:
+    """Return a response of two labels as 0, 1 and NaN, and the labels for 0 and for 1.
+
+    They are in the order of a categorical's categories, and otherwise sorted.
+    """
+    codes, levels = code_labels(values, title, len(values))
+    found = _keys(levels)
+    declared: Any = getattr(getattr(values, "dtype", None), "categories", None)
+    if len(found) != 2:
+        raise ValueError(
+            f"{title} has the labels {listing(found)}, but a binomial response needs exactly two"
+        )
+    classes = sorted(found, key=declared.to_list().index) if hasattr(declared, "to_list") else found
+    return np.where(codes < 0, np.nan, codes == found.index(classes[1])), (classes[0], classes[1])
 
 
 def _listed(absorb: Any, count: int) -> list[Any]:

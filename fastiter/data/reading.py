@@ -143,6 +143,7 @@ def _read_formula(
     cluster: Any,
     absorb: Any,
     beside: Mapping[str, Collection[str]],
+    generalized: tuple[str, ...] | None,
 ) -> Rows:
     if not is_table(frame):
         raise TypeError(
@@ -150,8 +151,8 @@ def _read_formula(
         )
     require("pandas", "a formula")
     require("formulaic", "a formula")
-    count = _count_rows(frame)
-    reserved = column_names(sample_weight, cluster, absorb, count)
+    count = count_rows(frame)
+    reserved = column_names(sample_weight, cluster, absorb, count) + (generalized or ())
     if isinstance(sample_weight, str):
         sample_weight = named_column(frame, sample_weight, "sample_weight")
     indexes = pandas_indexes(frame, "data") + pandas_indexes(sample_weight, "sample_weight")
@@ -160,7 +161,9 @@ def _read_formula(
     wanted = roots[0] > 0 if roots is not None else np.ones(count, bool)
     labels = read_cluster_and_absorb(cluster, absorb, frame, indexes, wanted, drop)
     wanted &= labels.complete
-    X, y, encoding, used = encode(formula, frame, intercept, drop, wanted, reserved, beside)
+    X, y, offset, encoding, used = encode(
+        formula, frame, intercept, drop, wanted, reserved, beside, generalized is not None
+    )
     Y, layout = _read_response(y, X.shape)
     dropped = count - len(X) - (0 if roots is None else int(np.count_nonzero(roots == 0)))
     responses = tuple(response.name for response in encoding.responses)
@@ -168,10 +171,13 @@ def _read_formula(
         X.shape[1], encoding.intercept, layout, encoding.names, encoding, dropped, responses, drop
     )
     roots = None if roots is None else roots[:, used]
-    return _with_labels(Rows(X[None], Y, roots, schema, np.flatnonzero(used)), labels)
+    return _with_labels(
+        Rows(X[None], Y, roots, schema, np.flatnonzero(used), offset=offset), labels
+    )
 
 
-def _count_rows(table: Any) -> int:
+def count_rows(table: Any) -> int:
+    """Return the number of rows in a frame or a mapping."""
     labels = table_labels(table)
     return len(table[labels[0]] if labels and isinstance(table, Mapping) else table)
 
@@ -180,7 +186,7 @@ def _reserved(X: Any, sample_weight: Any, cluster: Any, absorb: Any) -> tuple[st
     """Return the columns of X that hold weights or labels."""
     if sample_weight is cluster is absorb is None or not is_table(X):
         return ()
-    return column_names(sample_weight, cluster, absorb, _count_rows(X))
+    return column_names(sample_weight, cluster, absorb, count_rows(X))
 
 
 def _response_names(y: Any) -> tuple[str, ...]:
@@ -193,9 +199,16 @@ def _response_names(y: Any) -> tuple[str, ...]:
 
 
 def _read_arrays(
-    X: Any, y: Any, intercept: bool, sample_weight: Any, drop: bool, cluster: Any, absorb: Any
+    X: Any,
+    y: Any,
+    intercept: bool,
+    sample_weight: Any,
+    drop: bool,
+    cluster: Any,
+    absorb: Any,
+    spared: tuple[str, ...],
 ) -> Rows:
-    table, reserved = X, _reserved(X, sample_weight, cluster, absorb)
+    table, reserved = X, _reserved(X, sample_weight, cluster, absorb) + spared
     indexes = pandas_indexes(X, "X") + pandas_indexes(y, "y")
     if isinstance(sample_weight, str):
         sample_weight = named_column(X, sample_weight, "sample_weight")
@@ -227,12 +240,14 @@ def read_rows(
     missing: object,
     cluster: Any = None,
     absorb: Any = None,
+    generalized: tuple[str, ...] | None = None,
     *,
     beside: Mapping[str, Collection[str]] | None = None,
 ) -> Rows:
     """Check the data arguments of a fit. Values that are not finite are found while compressing.
 
-    `beside` codes some of a formula's terms as if only certain others were there.
+    `beside` codes some of a formula's terms as if only certain others were there. A generalized
+    linear model passes `generalized`, the names of any further columns that are no predictors.
     """
     if (
         type(X) is type(y) is np.ndarray
@@ -255,12 +270,14 @@ def read_rows(
             raise TypeError("a formula takes its frame either as the second argument or as data=")
         frame = data if y is None else y
         rows = _read_formula(
-            X, frame, intercept, sample_weight, drop, cluster, absorb, beside or {}
+            X, frame, intercept, sample_weight, drop, cluster, absorb, beside or {}, generalized
         )
     elif data is not None:
         raise TypeError("data= goes with a formula; with X and y, leave it out")
     else:
-        rows = _read_arrays(X, y, intercept, sample_weight, drop, cluster, absorb)
+        rows = _read_arrays(
+            X, y, intercept, sample_weight, drop, cluster, absorb, generalized or ()
+        )
     rows = _drop_missing(rows) if drop else rows
     return absorb_effects(rows) if rows.schema.absorbed else rows
 

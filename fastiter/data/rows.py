@@ -44,7 +44,8 @@ class Rows(NamedTuple):
 
     X is (D, T, p) in any real dtype and layout, or one sparse CSR matrix. Y is (D, T, K). `roots`
     holds the square roots of any weights, (1 or D, T). `kept` gives the rows' original positions if
-    some were dropped. `grouping` says how they belong together, if they do.
+    some were dropped. `grouping` says how they belong together, if they do. Only a generalized
+    linear model has an `offset`, (1 or R, T).
     """
 
     X: Any
@@ -53,6 +54,7 @@ class Rows(NamedTuple):
     schema: Schema
     kept: Ints | None = None
     grouping: Grouping = Grouping()
+    offset: Floats | None = None
 
     @property
     def sparse(self) -> bool:
@@ -136,8 +138,7 @@ class Rows(NamedTuple):
 
     def copy(self) -> Rows:
         """Return rows that no later change to the user's arrays can reach."""
-        X, Y, roots, schema, kept, grouping = self
-        return Rows(X.copy("K"), Y.copy("K"), roots, schema, kept, grouping)
+        return Rows(self.X.copy("K"), self.Y.copy("K"), *self[2:])
 
     def take(self, rows: Ints) -> Rows:
         """Return a copy of some of the rows."""
@@ -152,7 +153,8 @@ class Rows(NamedTuple):
         else:  # twice as quick, but it would copy any other layout whole
             X = self.X.take(rows, axis=1)
         roots = None if self.roots is None else np.ascontiguousarray(self.roots[:, rows])
-        return Rows(X, self.Y[:, rows], roots, self.schema, None, self.grouping.pick(rows))
+        offset = None if self.offset is None else self.offset[:, rows]
+        return Rows(X, self.Y[:, rows], roots, self.schema, None, self.grouping.pick(rows), offset)
 
     def folds(self, count: int, rng: np.random.Generator | None = None) -> Ints:
         """Deal the rows that have weight into folds, (1 or D, T); the others get −1.

@@ -28,12 +28,15 @@ def read(
     missing: object,
     cluster: Any = None,
     absorb: Any = None,
+    generalized: tuple[str, ...] | None = None,
 ) -> Rows | Compressed:
     """Check the data arguments of a fit that also accepts a compression, or checked rows."""
     if not isinstance(X, Compressed):
         if type(X) is Rows:
             return X
-        return read_rows(X, y, data, intercept, sample_weight, missing, cluster, absorb)
+        return read_rows(
+            X, y, data, intercept, sample_weight, missing, cluster, absorb, generalized
+        )
     if cluster is not None or absorb is not None:
         need_rows(None, "absorb=" if cluster is None else "cluster=")
     drop = options.choice("missing", missing, ("raise", "drop")) == "drop"

@@ -18,7 +18,8 @@ class Encoding:
 
     `dtypes` has the type of each column that the terms use. In a pair (i, j) of `powers`, term i is
     a lower power of term j. In one of `reliances`, term j has all its columns only beside term i.
-    `beside` has the terms that were coded as if only certain others were there.
+    `beside` has the terms that were coded as if only certain others were there. `offsets` are
+    the `expressions` in offset(), and `classes` the labels of a binary response.
     """
 
     spec: Any
@@ -33,6 +34,8 @@ class Encoding:
     powers: tuple[tuple[int, int], ...]
     reliances: tuple[tuple[int, int], ...]
     beside: Mapping[str, Collection[str]]
+    offsets: tuple[Expression, ...] = ()
+    classes: tuple[Any, Any] | None = None
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -57,7 +60,27 @@ class Encoding:
 
     def apply(self, table: Any, drop: bool) -> Floats:
         """Encode new rows. With `drop`, a row that has a missing value is NaN."""
-        for expression in self.expressions:
+        values, used = self._evaluate(self.expressions, table, drop)
+        if not used.any():
+            return np.full((used.size, len(self.names)), np.nan)
+        matrix = coding.repeat(self.spec, values, int(used.sum()))[:, int(self.intercept) :]
+        if used.all():
+            return matrix
+        X = np.full((used.size, len(self.names)), np.nan)
+        X[used] = matrix
+        return X
+
+    def offset(self, table: Any, drop: bool) -> Floats:
+        """Add up the offsets at new rows, as `apply` encodes them."""
+        values, used = self._evaluate(self.offsets, table, drop)
+        total = np.full(used.size, np.nan)
+        total[used] = sum(values.values())
+        return total
+
+    def _evaluate(
+        self, expressions: Sequence[Expression], table: Any, drop: bool
+    ) -> tuple[dict[Expression, Any], Bools]:
+        for expression in expressions:
             if expression.needs_its_rows:
                 raise ValueError(
                     f"the term {expression.name} depends on the other rows, so it cannot be "
@@ -69,17 +92,8 @@ class Encoding:
             name: as_trained(values, self.dtypes[name], name, name not in computed)
             for name, values in read_columns(table, self.dtypes, {}).items()
         }
-        evaluations = [Evaluation(e, columns, learning=False) for e in self.expressions]
-        everything = np.ones(evaluations[0].count, bool)
-        values, used = evaluate(evaluations, everything, drop, "")
-        if not used.any():
-            return np.full((used.size, len(self.names)), np.nan)
-        matrix = coding.repeat(self.spec, values, int(used.sum()))[:, int(self.intercept) :]
-        if used.all():
-            return matrix
-        X = np.full((used.size, len(self.names)), np.nan)
-        X[used] = matrix
-        return X
+        evaluations = [Evaluation(e, columns, learning=False) for e in expressions]
+        return evaluate(evaluations, np.ones(evaluations[0].count, bool), drop, "")
 
 
 def _learnt(expression: Expression) -> list[Any]:

@@ -16,7 +16,7 @@ from ...support import options
 from ..frames import is_table
 
 # formulaic's own exp10 raises x to the tenth power.
-_TRANSFORMS = TRANSFORMS | {"exp10": functools.partial(np.power, 10.0)}
+_TRANSFORMS = TRANSFORMS | {"exp10": functools.partial(np.power, 10.0), "offset": np.positive}
 _NEVER_THE_CALLERS = ("np", "contr", "Treatment", "Sum", "Poly", "Helmert", "Diff")
 _FROM_R = {
     "factor": "C",
@@ -105,6 +105,10 @@ class Scope:
                 return Transform(name)
             if not is_called:
                 raise lacking([name]) from None
+            if name == "cbind":
+                raise ValueError(
+                    "a formula has no cbind; make the successes the response, and pass trials="
+                ) from None
             meant = _FROM_R.get(name) or (hasattr(np, name) and f"np.{name}")
             raise ValueError(
                 f"the formula calls {name!r}, which is not defined"

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...kernels.arrays import Bools, Floats
 from ...support.tables import free_name
 from ..frames import table_labels
+from ..labels import two_classes
 from ..numbers import as_floats
 from . import coding, text
 from .columns import is_text, read_columns
@@ -63,11 +64,35 @@ def _check_text(columns: dict[str, Any], expressions: Sequence[Expression]) -> N
             text.refuse_numbers(columns[name], name)
 
 
-def _response_matrix(values: Mapping[Expression, Any], formula: str) -> Floats:
+def _response_matrix(
+    values: Mapping[Expression, Any], formula: str, generalized: bool
+) -> tuple[Floats, tuple[Any, Any] | None]:
+    """Return the responses, and the two labels of one that has them."""
     if any(map(coding.is_categorical, values.values())):
-        raise TypeError(f"the response in {formula!r} holds categories, not numbers")
+        if not generalized or len(values) > 1:
+            advice = "" if len(values) > 1 else '; for two of them, use family="binomial"'
+            raise TypeError(f"the response in {formula!r} holds categories, not numbers{advice}")
+        ((response, value),) = values.items()
+        y, classes = two_classes(unwrapped(value), f"the response {response.name}")
+        return y[:, None], classes
     parts = [as_floats(unwrapped(value), f"the response {e.name}") for e, value in values.items()]
-    return np.column_stack(parts)
+    return np.column_stack(parts), None
+
+
+def _split_offsets(
+    terms: Sequence[Any], expressions: Mapping[str, Expression], generalized: bool
+) -> tuple[list[Any], tuple[Expression, ...]]:
+    """Return the terms that have coefficients, and the offsets."""
+    offsets = {name: e for name, e in expressions.items() if e.last.action == "offset"}
+    if offsets and not generalized:
+        raise ValueError(
+            f"{next(iter(offsets))} is for glm and average; here, subtract it from the response, "
+            "as in I(y - z) ~ x"
+        )
+    for term in terms if offsets else ():
+        if len(term.factors) > 1 and any(factor.expr in offsets for factor in term.factors):
+            raise ValueError(f"an offset has no coefficient, so it cannot be part of {str(term)!r}")
+    return [term for term in terms if term.factors[0].expr not in offsets], tuple(offsets.values())
 
 
 def _distinct(names: Sequence[str]) -> tuple[str, ...]:
@@ -78,6 +103,16 @@ def _distinct(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(found)
 
 
+class Encoded(NamedTuple):
+    """A frame as a formula's columns."""
+
+    X: Floats
+    y: Floats
+    offset: Floats | None  # (1, T)
+    encoding: Encoding
+    used: Bools
+
+
 def encode(
     formula: str,
     table: Any,
@@ -86,11 +121,13 @@ def encode(
     wanted: Bools,
     reserved: tuple[str, ...],
     beside: Mapping[str, Collection[str]],
-) -> tuple[Floats, Floats, Encoding, Bools]:
-    """Return X, y, the encoding and a mask of the rows used, out of those `wanted`.
+    generalized: bool,
+) -> Encoded:
+    """Encode the complete rows among those `wanted`.
 
     `reserved` names the columns of weights and labels. A term in `beside` is coded as if the
-    formula had only that term and those listed for it.
+    formula had only that term and those listed for it. A `generalized` model may have offsets, and
+    labels for its response.
     """
     available = tuple(map(str, table_labels(table)))
     sides = parse(formula, intercept, available, reserved)
@@ -98,6 +135,8 @@ def encode(
     factors = [f for term in sides.terms for f in term.factors if f.eval_method.value != "literal"]
     responses = [Expression(f.expr, cut(f, scope)) for f in sides.responses]
     others = {f.expr: Expression(f.expr, cut(f, scope)) for f in dict.fromkeys(factors)}
+    model, offsets = _split_offsets(sides.terms, others, generalized)
+    sides = sides._replace(terms=tuple(model))
     expressions = [*responses, *others.values()]
     names = dict.fromkeys(name for e in expressions for name in e.last.columns)
     columns = read_columns(table, names, scope.borrowed)
@@ -108,13 +147,13 @@ def encode(
     evaluations = [Evaluation(expression, columns, learning=True) for expression in expressions]
     for evaluation in evaluations:
         examine(evaluation, wanted)
-    _refuse_the_response(responses, list(others.values()))
+    _refuse_the_response(responses, [e for e in others.values() if e not in offsets])
     values, used = evaluate(
         evaluations, wanted, drop, '; pass missing="drop" to leave such rows out'
     )
     if not used.any():
         raise ValueError(f"the data have no rows{' without missing values' if drop else ''}")
-    y = _response_matrix({response: values[response] for response in responses}, formula)
+    y, classes = _response_matrix({own: values[own] for own in responses}, formula, generalized)
 
     by_name = {name: values[expression] for name, expression in others.items()}
     recoded = {
@@ -147,5 +186,8 @@ def encode(
         powers=lower_powers(term_factors, others, scope),
         reliances=tuple((i, j) for i, j in reliances if terms[j] not in beside),
         beside=beside,
+        offsets=offsets,
+        classes=classes,
     )
-    return matrix[:, int(intercept) :], y, encoding, used
+    offset = np.sum([values[own] for own in offsets], axis=0)[None] if offsets else None
+    return Encoded(matrix[:, int(intercept) :], y, offset, encoding, used)
