@@ -20,6 +20,7 @@ from .shrinkage.iteration import iterate
 from .shrinkage.ols import ols
 from .shrinkage.ridge import ridge
 from .support import options
+from .support.names import CovType, Missing
 from .support.tables import Table
 from .support.workers import check_workers
 
@@ -45,10 +46,10 @@ def compare(
     data: Any = None,
     intercept: bool = True,
     sample_weight: Any = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
     cluster: Any = None,
     absorb: Any = None,
-    cov_type: str | None = None,
+    cov_type: CovType | None = None,
     lags: int | None = None,
     workers: int = -1,
 ) -> Table:

@@ -12,6 +12,7 @@ from ..inference.contrasts import express, read_contrasts
 from ..kernels.arrays import Bools, Floats
 from ..kernels.inference.mixtures import WEIGHT_SUM_TOLERANCE
 from ..results.fit import warn_of_failures
+from ..support.names import CriterionName
 from ..support.tables import read_only
 from ..support.workers import in_blocks, run
 from .criteria import check_criterion, needs_rows, prepare
@@ -134,7 +135,7 @@ class Candidates[Average]:
 
     def weights(
         self,
-        criterion: str = "mmae",
+        criterion: CriterionName = "mmae",
         *,
         l2_ratio: float = 0.1,
         X: Any = None,
@@ -156,12 +157,12 @@ class Candidates[Average]:
         -------
         ndarray of shape (M,)
         """
-        criterion, ratio = check_criterion(criterion, l2_ratio)
+        name, ratio = check_criterion(criterion, l2_ratio)
         fits, rows = self._fits, None
-        if needs_rows(fits, criterion):
-            rows = read_same_rows(fits, criterion, X, y, sample_weight, (cluster, absorb))
+        if needs_rows(fits, name):
+            rows = read_same_rows(fits, name, X, y, sample_weight, (cluster, absorb))
         known = self._fitted if self._keeps_residuals else None
-        weights = weigh(prepare(fits, rows, criterion, ratio), known, None).support.dense(len(self))
+        weights = weigh(prepare(fits, rows, name, ratio), known, None).support.dense(len(self))
         warn_of_failures(weights, FAILURES)
         return weights[0] if fits.data.schema.layout == "single" else weights
 

@@ -17,6 +17,7 @@ from ..kernels.averaging.model_space import sum_importance
 from ..results.compressed import without_errors
 from ..results.inferential import InferentialFit, Limits
 from ..support import options
+from ..support.names import IntervalMethod, values_of
 from ..support.tables import Table
 from .candidates import Candidates
 from .conditional import Conditional
@@ -27,7 +28,7 @@ from .ranking import leading_candidates
 from .selection import best_of
 from .weighing import Weighing
 
-_METHODS = ("guided", "full", *PUBLISHED)
+_METHODS = values_of(IntervalMethod)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +99,12 @@ class AverageFit(InferentialFit):
         return Conditional(self._schema.present(params), self._schema.present(se), self.param_names)
 
     def conf_int(
-        self, *, level: float = 0.95, method: str = "guided", draws: int = 1000, rng: Any = None
+        self,
+        *,
+        level: float = 0.95,
+        method: IntervalMethod = "guided",
+        draws: int = 1000,
+        rng: Any = None,
     ) -> Interval:
         """Compute confidence intervals for `params`.
 
@@ -126,7 +132,7 @@ class AverageFit(InferentialFit):
         X: Any,
         *,
         level: float = 0.95,
-        method: str = "guided",
+        method: IntervalMethod = "guided",
         draws: int = 1000,
         rng: Any = None,
         absorb: Any = None,
@@ -152,7 +158,7 @@ class AverageFit(InferentialFit):
         c: Any,
         *,
         level: float = 0.95,
-        method: str = "guided",
+        method: IntervalMethod = "guided",
         draws: int = 1000,
         rng: Any = None,
     ) -> Interval:

@@ -9,10 +9,11 @@ from ..inference.exact import critical
 from ..kernels.arrays import Floats
 from ..kernels.inference.mixtures import Averaged, bootstrap_averaged, solve_averaged
 from ..support import options
+from ..support.names import PublishedMethod, values_of
 from .protocol import CandidateFits
 from .support import Support
 
-PUBLISHED = ("wald", "mata", "mata-z", "bootstrap", "bootstrap-t")
+PUBLISHED = values_of(PublishedMethod)
 MAX_DRAWS = 10**7
 
 

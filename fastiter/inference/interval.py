@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from pandas import DataFrame
 
 from ..support.tables import Table, Tabular
 
@@ -41,7 +42,7 @@ class Interval(Tabular):
     def __iter__(self) -> Iterator[Any]:
         return iter((self.lower, self.upper))
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> DataFrame:
         """Return the estimates and limits, under the index of their rows if those had one.
 
         Returns

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..kernels.shrinkage.filters import Filters
 from ..results.fit import warn_of_failures
 from ..results.inferential import InferentialFit
 from ..support import options
+from ..support.names import CovType, Missing, Rule, Solver
 from .fit import FAILURES, Filter, FilterFit
 from .iterates import average_iterates, iterate_smoothers
 from .matrix_free import MatrixFreeFit, fit_matrix_free, is_large_sparse
@@ -128,19 +129,19 @@ def iterate(
     X: Any,
     y: Any = None,
     *,
-    n: float | str = "auto",
+    n: float | Rule = "auto",
     alpha: float | None = None,
-    solver: str = "auto",
+    solver: Solver = "auto",
     sigma2: float | None = None,
     scale: bool = True,
     always: Any = (),
     data: Any = None,
     intercept: bool = True,
     sample_weight: Any = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
     cluster: Any = None,
     absorb: Any = None,
-    cov_type: str | None = None,
+    cov_type: CovType | None = None,
     lags: int | None = None,
     workers: int = -1,
 ) -> IterationFit | MatrixFreeFit:
@@ -180,7 +181,8 @@ def iterate(
         on a large sparse X.
     """
     request = read_request(n, alpha, solver, sigma2, scale, always, cov_type, lags, workers)
-    rule, _, _, solver, sigma2, scale, always, covariance, workers = request
+    rule, _, _, _, sigma2, scale, always, covariance, workers = request
+    solver = cast(Solver, request.solver)
     source = covariance.check(read(X, y, data, intercept, sample_weight, missing, cluster, absorb))
     rows = source if isinstance(source, Rows) else None
     by_rows = solver in ("auto", "richardson") and not always and rows and is_large_sparse(rows)

@@ -19,6 +19,7 @@ from ..kernels.shrinkage.coefficients import assemble_filters
 from ..results.compressed import without_errors
 from ..results.inferential import InferentialFit, Limits
 from ..support import options
+from ..support.names import CovType, Missing
 from ..support.workers import check_workers, in_blocks
 from .fit import EagerFit, Filter
 from .refinement import refine
@@ -100,10 +101,10 @@ def ols(
     data: Any = None,
     intercept: bool = True,
     sample_weight: Any = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
     cluster: Any = None,
     absorb: Any = None,
-    cov_type: str | None = None,
+    cov_type: CovType | None = None,
     lags: int | None = None,
     workers: int = -1,
 ) -> OLSFit:

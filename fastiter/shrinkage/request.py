@@ -8,12 +8,12 @@ from ..data.terms import Term, read_terms
 from ..inference.covariances.choice import Choice, read_cov_type
 from ..kernels.arrays import Floats
 from ..support import options
+from ..support.names import Rule, Solver, values_of
 from ..support.workers import check_workers
 from .spectrum import check_alpha, steps_for
-from .tuning import MINIMISING, THRESHOLDS
 
-_RULES = (*MINIMISING, *THRESHOLDS, "average")
-_SOLVERS = ("auto", "spectral", "richardson", "doubling", "krylov")
+_RULES = values_of(Rule)
+_SOLVERS = values_of(Solver)
 
 
 class Request(NamedTuple):

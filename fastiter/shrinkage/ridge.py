@@ -12,6 +12,7 @@ from ..inference.covariances.choice import read_cov_type
 from ..kernels.arrays import Floats
 from ..kernels.shrinkage.filters import RIDGE_STEP, Filters
 from ..support import options
+from ..support.names import CovType, Missing, RidgeRule
 from ..support.workers import check_workers
 from .fit import EagerFit, Filter
 from .spectrum import spectrum_of
@@ -50,16 +51,16 @@ def ridge(
     X: Any,
     y: Any = None,
     *,
-    penalty: float | str = "auto",
+    penalty: float | RidgeRule = "auto",
     scale: bool = True,
     always: Any = (),
     data: Any = None,
     intercept: bool = True,
     sample_weight: Any = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
     cluster: Any = None,
     absorb: Any = None,
-    cov_type: str | None = None,
+    cov_type: CovType | None = None,
     lags: int | None = None,
     workers: int = -1,
 ) -> RidgeFit:

@@ -15,10 +15,11 @@ from ..kernels.shrinkage import rules
 from ..kernels.shrinkage.coefficients import EDF, FIT_RSS, TUNING, apply_filters
 from ..kernels.shrinkage.filters import Filters, grid_length
 from ..kernels.shrinkage.validation import score_held_out, score_leave_one_out
+from ..support.names import RidgeRule, values_of
 from ..support.workers import in_blocks
 from .spectrum import Spectrum, spectrum_of
 
-MINIMISING = ("auto", "loo", "gcv", "cp", "cv")
+MINIMISING = values_of(RidgeRule)
 THRESHOLDS = {
     "discrepancy": rules.DISCREPANCY,
     "trace": rules.TRACE,

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from pandas import DataFrame
 
 from .extras import require
 
@@ -88,7 +89,7 @@ class Table:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> DataFrame:
         """Return the columns, whole and unrounded.
 
         Returns
@@ -145,7 +146,7 @@ class Tabular:
     def _table(self) -> Table:
         raise NotImplementedError
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> DataFrame:
         """Return the table, whole and unrounded.
 
         Returns
