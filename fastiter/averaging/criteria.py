@@ -43,7 +43,13 @@ def needs_rows(candidates: CandidateFits, name: str) -> bool:
 
 
 def penalty_variance(candidates: CandidateFits) -> Floats:
-    """Return the σ² in the Mallows penalties, for each unit response.
+    """Return what stands for σ² in the Mallows penalties: `penalty` times `error_variance`."""
+    variance, penalty = error_variance(candidates), candidates.space.penalty
+    return variance if penalty == 1 else penalty * variance
+
+
+def error_variance(candidates: CandidateFits) -> Floats:
+    """Return the σ² of the Mallows criteria, for each unit response.
 
     Copies of rows add no degrees of freedom to it.
     """

@@ -11,6 +11,7 @@ from ..data.reading import read_rows
 from ..data.rows import Rows
 from ..data.schema import Schema
 from ..data.sources import read
+from ..kernels.arrays import Bools
 from ..kernels.averaging.model_space import NESTED
 from ..support import options
 from .listed import listed_space
@@ -59,10 +60,15 @@ def build_space(models: Any, schema: Schema, rows: int) -> ModelSpace:
     return space
 
 
+def _telling_models(space: ModelSpace) -> Bools:
+    """Return models that show which terms go without which: for a search, the guide's."""
+    return (space if space.unlisted is None else space.guide).models()
+
+
 def _parted(space: ModelSpace, schema: Schema) -> list[tuple[int, int]]:
     """Return the reliances (i, j) for which some candidate holds term j without term i."""
     assert schema.encoding
-    held = space.models()
+    held = _telling_models(space)
     return [(i, j) for i, j in schema.encoding.reliances if (held[:, j] & ~held[:, i]).any()]
 
 
@@ -81,6 +87,6 @@ def read_for_candidates(models: Any, X: Any, *arguments: Any) -> Rows | Compress
     space = _any_space(
         Subsets() if isinstance(models, Iterator) else models, schema, source.Y.shape[1]
     )
-    held, terms = space.models(), np.array(schema.terms, dtype=object)
+    held, terms = _telling_models(space), np.array(schema.terms, dtype=object)
     beside = {terms[j]: set(terms[held[held[:, j]].all(axis=0)]) for _, j in _parted(space, schema)}
     return read_rows(X, *arguments, beside=beside) if beside else source

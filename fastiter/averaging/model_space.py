@@ -16,6 +16,30 @@ class Choice(NamedTuple):
 
     always: tuple[int, ...]
     needs: list[tuple[int, int]]  # (needed, needing), direct or through a chain
+    max_terms: int | None = None  # if it rules some subset out
+
+
+class Unlisted(NamedTuple):
+    """What a search must know of the subsets, beyond their `Choice`."""
+
+    order: Ints  # in which the walk takes the terms, with the `always` ones first
+    clashes: set[tuple[int, int]]
+    excess: str | None  # why they cannot be listed, unless the user chose to search
+
+
+def distinct_models(models: Bools) -> tuple[Ints, Ints]:
+    """Return where each distinct row first stands, in sorted order, and which one each row is."""
+    packed = np.ascontiguousarray(np.packbits(models, axis=1))
+    keys = packed.view(f"V{packed.shape[1]}")[:, 0]
+    _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts, which
+
+
+def _grow(models: Bools, order: Ints) -> tuple[Ints, Ints]:
+    models, nodes = np.ascontiguousarray(models), np.empty(len(models), np.int64)
+    table = np.empty((grow_listed(models, order, None, nodes), 3), np.int64)
+    grow_listed(models, order, table, nodes)
+    return table, nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,20 +52,23 @@ class ModelSpace:
     kind: int
     fixed: int = 0
     choice: Choice | None = None
-    parent: ModelSpace | None = None  # the space that these are the best of
+    parent: ModelSpace | None = None  # the space that these are the best of, or were found in
     may_saturate: bool = False  # with a known variance, a candidate needs no residual df
+    unlisted: Unlisted | None = None  # if so, it holds only the smallest, and is to be searched
+    penalty: float = 1.0  # multiplies σ² in the Mallows penalties
 
     @classmethod
     def of(cls, schema: Schema, models: Bools, choice: Choice | None = None) -> ModelSpace:
         """Grow the tree of a boolean matrix, in which a model that stands twice counts once."""
-        packed = np.ascontiguousarray(np.packbits(models, axis=1))
-        _, firsts = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True)
-        models = np.ascontiguousarray(models[np.sort(firsts)])
+        models = models[np.sort(distinct_models(models)[0])]
         order = np.argsort(~models.all(axis=0), kind="stable")  # what all share is fitted once
-        nodes = np.empty(firsts.size, np.int64)
-        table = np.empty((grow_listed(models, order, None, nodes), 3), np.int64)
-        grow_listed(models, order, table, nodes)
-        return cls(schema, table, nodes, LISTED, 0, choice)
+        return cls(schema, *_grow(models, order), LISTED, 0, choice)
+
+    def found(self, models: Bools) -> ModelSpace:
+        """Return distinct subsets that a search of this space found, under its rules and guide."""
+        assert self.unlisted is not None
+        table, nodes = _grow(models, self.unlisted.order)
+        return replace(self, table=table, nodes=nodes, parent=self, unlisted=None)
 
     def __len__(self) -> int:
         return self.nodes.size

@@ -20,6 +20,7 @@ class Subsets:
     max_terms: int | None = None
     exclude: tuple[tuple[Term, ...], ...] = ()
     needs: tuple[tuple[Term, Term], ...] = ()  # (needed, needing)
+    search: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,13 @@ class Nested:
 
 
 def subsets(
-    always: Any = (), max_terms: int | None = None, exclude: Any = (), needs: Any = None
+    always: Any = (),
+    max_terms: int | None = None,
+    exclude: Any = (),
+    needs: Any = None,
+    search: bool | None = None,
 ) -> Subsets:
-    """Take every subset of the terms as a candidate, up to 2²² of them.
+    """Take every subset of the terms as a candidate; past 2²² of them, search among them.
 
     An interaction enters only with its margins, and a power with the lower powers that the formula
     has. A subset in which a term adds nothing to the rank gets no weight.
@@ -48,6 +53,9 @@ def subsets(
     needs : mapping, optional
         For a term, the term or terms without which it never enters: ``{"b": "a"}`` allows b only
         with a. Needs carry along a chain, and must not form a cycle.
+    search : bool, optional
+        True searches however few the subsets are, and False refuses more than can be listed. A
+        searched fit's `models` are those that the search kept.
 
     Returns
     -------
@@ -63,7 +71,8 @@ def subsets(
     if not (isinstance(needs, Mapping) and all(map(is_term, needs))):
         raise options.refuse("needs", needs, 'a mapping from a term to terms, such as {"b": "a"}')
     links = tuple((a, b) for b, needed in needs.items() for a in read_terms(needed, "needs"))
-    return Subsets(read_terms(always, "always"), most, pairs, links)
+    search = None if search is None else options.flag("search", search)
+    return Subsets(read_terms(always, "always"), most, pairs, links, search)
 
 
 def nested(start: int = 0) -> Nested:

@@ -8,19 +8,30 @@ from ..data.schema import Schema
 from ..data.terms import TermIndex
 from ..kernels.arrays import Ints
 from ..kernels.averaging.model_space import SUBSETS, grow_subsets
-from .model_space import Choice, ModelSpace
+from .model_space import Choice, ModelSpace, Unlisted
 from .models import MAX_CANDIDATES, Subsets, requirements
 
+# The most that a search takes, beyond those in every candidate.
+MAX_SEARCHED_TERMS, MAX_SEARCHED_COLUMNS = 200, 400
+# Choosing among more subsets than can be listed overfits under Mallows' own penalty.
+_PENALTY_OF_MANY = 2.0
 
-def _too_many(count: int | None, terms: int, rows: int) -> ValueError:
+
+def _excess(count: int | None, terms: int) -> str:
     if count is None:
         number = "more than that"
     else:
         number = f"{count:,}" if count < 10**18 else f"about 10^{math.log10(count):.0f}"
+    return (
+        f"there can be at most {MAX_CANDIDATES:,} listed candidates, but the subsets of "
+        f"{terms:,} terms give {number}"
+    )
+
+
+def too_many(reason: str, terms: int, rows: int) -> ValueError:
+    """Return the error for subsets that can be neither listed nor searched, with the ways out."""
     message = (
-        f"there can be at most {MAX_CANDIDATES:,} candidates, but the subsets of {terms:,} terms "
-        f"give {number}. Use subsets(max_terms=...), subsets(always=...), nested() or a list of "
-        "models"
+        f"{reason}. Use subsets(max_terms=...), subsets(always=...), nested() or a list of models"
     )
     if terms + 1 >= rows:
         message += (
@@ -59,8 +70,40 @@ def _constraints(
     return obstacles, starts, table[:, 1:].copy()
 
 
+def _walk_order(schema: Schema, choice: Choice) -> Ints:
+    """Put a term before those that need it, and a factor before a column that it may determine."""
+    encoding, widths = schema.encoding, np.diff(schema.term_starts)
+    degrees = (
+        np.array([len(factors) for factors in encoding.factors]) if encoding else widths.copy()
+    )
+    for needed, needing in choice.needs:
+        degrees[needing] = max(degrees[needing], degrees[needed] + 1)
+    optional = np.ones(widths.size, bool)
+    optional[list(choice.always)] = False
+    return np.lexsort((-widths, degrees, optional))
+
+
+def _seed(schema: Schema, choice: Choice, unlisted: Unlisted, rows: int) -> ModelSpace:
+    """Return the space that a search starts from, or refuse one that is too large."""
+    fixed = len(choice.always)
+    widths = np.diff(schema.term_starts)[unlisted.order[fixed:]]
+    if widths.size > MAX_SEARCHED_TERMS or widths.sum() > MAX_SEARCHED_COLUMNS:
+        reason = (
+            f"a search takes at most {MAX_SEARCHED_TERMS} terms of {MAX_SEARCHED_COLUMNS} columns "
+            f"in all, not {widths.size:,} of {widths.sum():,}"
+        )
+        reason += f"; and {unlisted.excess}" if unlisted.excess else ""
+        raise too_many(reason, unlisted.order.size, rows)
+    levels = np.arange(fixed + 1)
+    tree = np.column_stack([np.append(-1, unlisted.order[:fixed]), levels - 1, levels])
+    penalty = _PENALTY_OF_MANY if unlisted.excess else 1.0
+    return ModelSpace(
+        schema, tree, levels[fixed:], SUBSETS, fixed, choice, unlisted=unlisted, penalty=penalty
+    )
+
+
 def subset_space(models: Subsets, schema: Schema, rows: int) -> ModelSpace:
-    """Grow the tree, or refuse one that is too large; `rows` only shapes the advice."""
+    """Grow the tree, or only its seed if it is to be searched; `rows` only shapes the advice."""
     find = TermIndex(schema)
     widths = np.diff(schema.term_starts)
     needs = requirements(schema, models)
@@ -75,25 +118,20 @@ def subset_space(models: Subsets, schema: Schema, rows: int) -> ModelSpace:
             )
     free = widths.size - len(always)
     most = free if models.max_terms is None else min(models.max_terms, free)
-    if not (needs or clashes) and (count := _count_subsets(free, most)) > MAX_CANDIDATES:
-        raise _too_many(count, widths.size, rows)
-
-    # A term comes before those that need it, and a factor before a column that it may determine.
-    encoding = schema.encoding
-    degrees = (
-        np.array([len(factors) for factors in encoding.factors]) if encoding else widths.copy()
-    )
-    for needed, needing in needs:
-        degrees[needing] = max(degrees[needing], degrees[needed] + 1)
-    optional = ~np.isin(np.arange(widths.size), list(always))
-    order = np.lexsort((-widths, degrees, optional))
-    constraints = _constraints(order, needs, clashes)
-    arguments = order, len(always), most, *constraints, MAX_CANDIDATES + len(always)
-    if needs or clashes:
-        count = grow_subsets(*arguments, None) - len(always)
-        if count > MAX_CANDIDATES:
-            raise _too_many(None, widths.size, rows)
+    choice = Choice(tuple(always), needs, most if most < free else None)
+    order = _walk_order(schema, choice)
+    arguments = order, len(always), most, *_constraints(order, needs, clashes)
+    # Terms that nothing holds back may give too many by themselves, with no need to count the rest.
+    bound = always.union((b for a, b in needs if a not in always), *clashes)
+    count = _count_subsets(widths.size - len(bound), most)
+    is_exact = bound == always
+    if count <= MAX_CANDIDATES and not is_exact:
+        count = grow_subsets(*arguments, MAX_CANDIDATES + len(always), None) - len(always)
+    excess = _excess(count if is_exact else None, widths.size) if count > MAX_CANDIDATES else None
+    if excess and models.search is False:
+        raise too_many(excess, widths.size, rows)
+    if excess or (models.search and count > 1):
+        return _seed(schema, choice, Unlisted(order, clashes, excess), rows)
     tree = np.empty((count + len(always), 3), np.int64)
-    grow_subsets(*arguments, tree)
-    nodes, choice = np.arange(len(always), len(tree)), Choice(tuple(always), needs)
-    return ModelSpace(schema, tree, nodes, SUBSETS, len(always), choice)
+    grow_subsets(*arguments, len(tree), tree)
+    return ModelSpace(schema, tree, np.arange(len(always), len(tree)), SUBSETS, len(always), choice)

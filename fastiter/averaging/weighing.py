@@ -69,8 +69,10 @@ def average_with(candidates: CandidateFits, support: Support, known: Fitted | No
     return out
 
 
-def weigh(criterion: Criterion, known: Fitted | None, out: Averages | None) -> Weighing:
-    """Weigh the candidates of every replication, from their `known` fits if there are any.
+def weigh(
+    criterion: Criterion, known: Fitted | None, out: Averages | None, only: int | None = None
+) -> Weighing:
+    """Weigh the candidates of every replication or `only` one, from their `known` fits if any.
 
     Any averages are put in `out` on the way, while each span's residuals are in the cache.
     """
@@ -104,5 +106,6 @@ def weigh(criterion: Criterion, known: Fitted | None, out: Averages | None) -> W
             return Weighing(support, name)
         return Weighing(support, name, ratio, scored.values, Fitted(*fitted[:3], None))
 
-    parts = run(task, candidates.spans(criterion.length), candidates.workers)
+    spans = candidates.spans(criterion.length) if only is None else [(only, only + 1)]
+    parts = run(task, spans, candidates.workers)
     return parts[0] if single else Weighing(Support.join([a.support for a in parts]), name, ratio)

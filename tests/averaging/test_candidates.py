@@ -107,14 +107,16 @@ def test_the_largest_allowed_set_is_fitted():
 @pytest.mark.parametrize(("p", "count"), [(23, "8,388,608"), (40, "1,099,511,627,776")])
 def test_more_are_refused_with_the_count_and_the_ways_out(p, count):
     with pytest.raises(ValueError, match=rf"4,194,304.*{count}.*max_terms.*nested"):
-        fi.average(X[:, :p], y)
+        fi.candidates(X[:, :p], y)
+    with pytest.raises(ValueError, match=rf"4,194,304.*{count}.*max_terms.*nested"):
+        fi.average(X[:, :p], y, models=fi.subsets(search=False))
 
 
 def test_limits_make_many_terms_possible():
     assert len(fi.candidates(X, y, models=fi.subsets(max_terms=2))) == 1 + 40 + 780
     assert len(fi.candidates(X, y, models=fi.subsets(always=range(37)))) == 8
     with pytest.raises(ValueError, match="4,194,304"):
-        fi.average(X, y, models=fi.subsets(exclude=[(0, 1)]))
+        fi.candidates(X, y, models=fi.subsets(exclude=[(0, 1)]))
 
 
 def test_more_residuals_than_memory_should_hold_are_refused():

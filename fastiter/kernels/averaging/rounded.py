@@ -29,7 +29,7 @@ from .walk import (
 # A column is explained up to rounding if its variance inflation factor, 1 / (1 − R²), passes this.
 ROUNDED = 1e5
 # It then enters only if it lowers the RSS by so many times the error variance.
-_DECISIVE = 16.0
+DECISIVE = 16.0
 
 
 @routine
@@ -82,7 +82,7 @@ def bar_rounded_columns(
             kept, height = reach(space, data, d, walk, space.nodes[m])
             project(walk, kept, height, trail)
             rss = candidate_rss(trail.squares[height], columns, p + k)
-            gain = _DECISIVE * max(rss / (data.facts[d, COUNT] - penalty_df[r, m]), sigma2[r])
+            gain = DECISIVE * max(rss / (data.facts[d, COUNT] - penalty_df[r, m]), sigma2[r])
             fixed = walk.levels[HEIGHT, space.fixed]
             if _holds_rounded_column(walk, fixed, height, trail, gain, own_caps, work):
                 penalty_df[r, m] = math.nan

@@ -143,9 +143,26 @@ def start_at_vertex(problem: Problem, weights: VectorOut, work: SimplexWorkspace
 
 
 @routine
+def start_at_weights(problem: Problem, weights: Vector, work: SimplexWorkspace) -> int:
+    """Make members of the candidates that have weight, and return their number."""
+    count = 0
+    for m in range(weights.size):
+        work.order[m], work.lengths[m] = m, math.sqrt(squared_length(problem, m))
+        if weights[m] > 0.0:
+            work.order[m], work.order[count], count = work.order[count], m, count + 1
+    return count
+
+
+@routine
 def minimise(problem: Problem, weights: VectorOut, work: SimplexWorkspace) -> int:
     """Solve the problem; return the number of members, or 0 if it did not converge."""
-    count, before = start_at_vertex(problem, weights, work), 0
+    return minimise_from(problem, start_at_vertex(problem, weights, work), weights, work)
+
+
+@inline_routine
+def minimise_from(problem: Problem, count: int, weights: VectorOut, work: SimplexWorkspace) -> int:
+    """Do as `minimise` does, from a start that has so many members."""
+    before = 0
     while count > before:
         if not descend(problem, count, weights, work):
             return 0

@@ -1,0 +1,165 @@
+"""Averaging over subsets that are not listed: find some for each replication, and fit those."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.rows import Rows
+from ..kernels.arrays import Bools, Floats
+from ..support.progress import HIDDEN, Bar, progress
+from ..support.workers import run, serial_blas
+from .criteria import INFORMATION, MALLOWS, penalty_variance, prepare
+from .linear import uncounted_columns
+from .model_space import distinct_models
+from .models import MAX_CANDIDATES
+from .protocol import Averages, CandidateFits
+from .search_chains import CHAINS, DRAWS, MOST_ERROR, sampled_subsets
+from .search_mallows import smallest_exact, weighted_subsets
+from .search_problem import SearchProblem
+from .subsets import too_many
+from .support import Support
+from .weighing import Weighing, weigh
+
+_FEWER = "subsets(max_terms=...), subsets(always=...) or a list of models"
+
+
+class _Found(NamedTuple):
+    """What was kept for one replication."""
+
+    fits: CandidateFits
+    weighing: Weighing
+    met: int
+    errors: Floats | None = None  # of the free terms' importances, if they were sampled
+
+
+def only_listed(fits: CandidateFits, need: str, otherwise: str) -> ValueError:
+    """Return the error for something that needs every candidate of a space that is searched."""
+    assert fits.space.unlisted is not None
+    if (excess := fits.space.unlisted.excess) is None:
+        return ValueError(f"{need} needs every subset listed, so leave out search=True")
+    reason = f"{need} needs every subset listed ({otherwise}), and {excess}"
+    return too_many(reason, len(fits.space.schema.terms), int(fits.data.facts.rows[0]))
+
+
+def _check(fits: CandidateFits, rows: Rows | None, name: str, l2_ratio: float) -> None:
+    """Refuse at once what a search cannot do."""
+    data, need = fits.data, f'criterion="{name}"'
+    if name not in MALLOWS and not (name in INFORMATION and fits.is_linear):
+        need += "" if fits.is_linear else " with a family"
+        raise only_listed(fits, need, '"mmae" and "mma" search without listing them')
+    prepare(fits, rows, name, l2_ratio)
+    if name in INFORMATION and data.replications * CHAINS * DRAWS > MAX_CANDIDATES:
+        raise ValueError(
+            f"{need} samples subsets for at most {MAX_CANDIDATES // (CHAINS * DRAWS)} replications "
+            f'at once, not {data.replications:,}; split the batch, or use "mmae"'
+        )
+    assert fits.space.choice is not None
+    if name in ("aic", "bic") and not data.df.all() and fits.space.choice.max_terms is None:
+        raise ValueError(
+            f"{need} favours subsets that all but interpolate where the full model has no residual "
+            'degrees of freedom; use "aicc", or subsets(max_terms=...)'
+        )
+
+
+class _Searcher:
+    """Searches for one replication at a time, and puts its average in `out`."""
+
+    def __init__(
+        self, fits: CandidateFits, rows: Rows | None, name: str, l2_ratio: float, out: Averages
+    ) -> None:
+        self.problem, self._name, self._l2_ratio, self._out = (
+            SearchProblem(fits, rows),
+            name,
+            l2_ratio,
+            out,
+        )
+        self._fits = fits
+
+    def _weigh(
+        self, r: int, subsets: Bools, out: Averages | None
+    ) -> tuple[CandidateFits, Weighing]:
+        """Fit distinct subsets by the walk, which has the last word on which are barred."""
+        fits = self._fits.over(self._fits.space.found(self.problem.whole(subsets)))
+        return fits, weigh(prepare(fits, None, self._name, self._l2_ratio), None, out, r)
+
+    def by_mallows(self, r: int, bar: Bar) -> _Found:
+        fits, terms = self._fits, self.problem.terms
+        variance = float(penalty_variance(fits)[r])
+        subsets, met = np.zeros((1, len(self.problem.free)), bool), 1
+        if np.isfinite(variance):  # or else the replication fails
+            regression, k = self.problem.regression(r)
+            if (uncounted := uncounted_columns(fits.space, fits.data)) is not None:
+                k -= float(uncounted[r // fits.data.z.shape[1], 0])
+            subsets, met = weighted_subsets(terms, regression, variance, self._l2_ratio, k, bar)
+        return _Found(*self._weigh(r, subsets[distinct_models(subsets)[0]], self._out), met)
+
+    def by_chains(self, r: int, bar: Bar) -> _Found:
+        data, terms = self._fits.data, self.problem.terms
+        regression, k = self.problem.regression(r)
+        if not regression.rss:  # an exact subset takes all the weight
+            fits, weighing = self._weigh(r, smallest_exact(terms, regression), self._out)
+            if not self._out.rss[r]:
+                return _Found(fits, weighing, 1, np.zeros(len(self.problem.free)))
+        workers = self._fits.workers if data.replications == 1 else 1
+        draws, errors = sampled_subsets(terms, regression, self._name, k, workers, bar)
+        if errors.max() >= MOST_ERROR:
+            worst = data.schema.terms[self.problem.free[errors.argmax()]]
+            raise RuntimeError(
+                f'under criterion="{self._name}" the Markov chains did not agree: the importance '
+                f"of {worst!r} has a Monte Carlo error of {errors.max():.3f}, against a limit of "
+                f'{MOST_ERROR}. Use "mmae", or {_FEWER}'
+            )
+        firsts, which = distinct_models(draws)
+        fits, weighing = self._weigh(r, draws[firsts], None)
+        starts, allowed, _ = weighing.support
+        visits = np.bincount(which)[allowed]
+        support = Support(starts, allowed, visits / visits.sum())
+        fits.average(r, support, None, self._out)
+        return _Found(fits, weighing._replace(support=support), firsts.size, errors)
+
+
+def _united(seed: CandidateFits, parts: list[_Found]) -> tuple[CandidateFits, Weighing]:
+    """Return the models that some replication kept, and each one's weights on its own."""
+    models = np.concatenate([part.fits.space.models() for part in parts])
+    assert seed.space.unlisted is not None
+    firsts, which = distinct_models(models[:, seed.space.unlisted.order])
+    supports, start = [], 0
+    for part in parts:
+        starts, candidates, weights = part.weighing.support
+        supports.append(Support(starts, which[start + candidates], weights))
+        start += len(part.fits.space)
+    weighing = parts[0].weighing._replace(support=Support.join(supports))
+    return seed.over(seed.space.found(models[firsts])), weighing
+
+
+def search(
+    seed: CandidateFits, rows: Rows | None, name: str, l2_ratio: float, out: Averages
+) -> tuple[CandidateFits, Weighing]:
+    """Return the candidates that a search keeps, and their weights; put the averages in `out`."""
+    _check(seed, rows, name, l2_ratio)
+    searcher, count = _Searcher(seed, rows, name, l2_ratio, out), seed.data.replications
+    find = searcher.by_mallows if name in MALLOWS else searcher.by_chains
+    with (
+        serial_blas,
+        progress(*((None, "models") if count == 1 else (count, "replications"))) as bar,
+    ):
+
+        def task(r: int) -> _Found:
+            found = find(r, bar if count == 1 else HIDDEN)
+            bar.update(1)
+            return found
+
+        parts = run(task, range(count), seed.workers)
+    fits, weighing = parts[0][:2] if count == 1 else _united(seed, parts)
+    met = f"met {sum(part.met for part in parts):,} models"
+    if name in MALLOWS:
+        met += f" and kept {len(fits.space):,}"
+        note = f"Searched the subsets with penalty={seed.space.penalty:g}: {met}"
+        return fits, weighing._replace(notes=(note,))
+    errors = np.zeros((count, len(seed.space.schema.terms)))
+    errors[:, searcher.problem.free] = [part.errors for part in parts]
+    note = (
+        f"Searched the subsets with {CHAINS} Markov chains: {met}; the importances' Monte Carlo "
+        f"error is at most {errors.max():.4f}"
+    )
+    return fits, weighing._replace(notes=(note,), importance_error=errors)
