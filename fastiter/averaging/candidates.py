@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 
 from ..data.numbers import as_floats
+from ..data.rows import Rows
 from ..inference.contrasts import express, read_contrasts
 from ..kernels.arrays import Bools, Floats
 from ..kernels.inference.mixtures import WEIGHT_SUM_TOLERANCE
 from ..results.fit import warn_of_failures
 from ..support.names import CriterionName
-from ..support.tables import read_only
+from ..support.tables import Table, read_only
 from ..support.workers import in_blocks, run
 from .criteria import check_criterion, needs_rows, prepare
+from .listed import model_names
 from .protocol import Averages, CandidateFits, Fitted
 from .same_rows import read_same_rows
 from .support import Support
+from .table import count_rows, selection_table
 from .weighing import Weighing, average_with, weigh
 
 # Residuals are kept, for the next criterion to use, up to this many entries.
@@ -57,6 +60,11 @@ class Candidates[Average]:
     def term_names(self) -> tuple[str, ...]:
         """The names that go with the columns of `models`."""
         return self._fits.data.schema.terms
+
+    @property
+    def model_names(self) -> tuple[str, ...] | None:
+        """The names that go with the rows of `models`, if a dict gave any."""
+        return model_names(self._fits.space)
 
     @property
     def nobs(self) -> Any:
@@ -161,8 +169,7 @@ class Candidates[Average]:
         fits, rows = self._fits, None
         if needs_rows(fits, name):
             rows = read_same_rows(fits, name, X, y, sample_weight, (cluster, absorb))
-        known = self._fitted if self._keeps_residuals else None
-        weights = weigh(prepare(fits, rows, name, ratio), known, None).support.dense(len(self))
+        weights = self._weigh(name, ratio, rows).support.dense(len(self))
         warn_of_failures(weights, FAILURES)
         return weights[0] if fits.data.schema.layout == "single" else weights
 
@@ -184,6 +191,49 @@ class Candidates[Average]:
         support = Support.of(shares)
         averages = average_with(self._fits, support, vars(self).get("_fitted"))
         return self._make_fit(self, Weighing(support, "given"), averages)
+
+    def table(
+        self, k: int | None = None, *, criterion: CriterionName = "aicc", expand: bool = False
+    ) -> Table:
+        """Build the model-selection table. `print` shows its first ten rows.
+
+        Parameters
+        ----------
+        k, expand
+            As for `AverageFit.table`.
+        criterion : {"aicc", "aic", "bic", "mmae", "mma"}, default "aicc"
+            What ranks and weighs the candidates.
+
+        Returns
+        -------
+        Table
+        """
+        count = count_rows(self._fits, k)
+        name, ratio = check_criterion(criterion, 0.1)
+        if needs_rows(self._fits, name):
+            raise ValueError(
+                f'criterion="{name}" needs the rows, which candidates do not hold; '
+                f'use average(..., criterion="{name}").table()'
+            )
+        weighing = self._weigh(name, ratio, None)
+        return selection_table(self._fits, weighing, weighing.fitted or self._fitted, count, expand)
+
+    def __str__(self) -> str:
+        return repr(self._shown() or self)
+
+    def _repr_html_(self) -> str | None:
+        table = self._shown()
+        return None if table is None else table._repr_html_()
+
+    def _shown(self) -> Table | None:
+        try:
+            return self.table(10)
+        except ValueError:  # a batch, or data on which no candidate has an AICc
+            return None
+
+    def _weigh(self, name: str, l2_ratio: float, rows: Rows | None) -> Weighing:
+        known = self._fitted if self._keeps_residuals else None
+        return weigh(prepare(self._fits, rows, name, l2_ratio), known, None)
 
     def __repr__(self) -> str:
         return f"Candidates(models={len(self)}, terms={len(self.term_names)})"

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,12 +20,14 @@ from ..support import options
 from ..support.names import IntervalMethod, values_of
 from ..support.tables import Table
 from .candidates import Candidates
-from .conditional import Conditional
+from .conditional import Conditional, conditional_limits
 from .linear import MAX_RESIDUAL_ENTRIES
 from .protocol import Averages, CandidateFits, Moments
 from .published import MAX_DRAWS, PUBLISHED, published_limits
 from .ranking import leading_candidates
 from .selection import best_of
+from .support import Support
+from .table import count_rows, importance_table, selection_table
 from .weighing import Weighing
 
 _METHODS = values_of(IntervalMethod)
@@ -74,6 +76,11 @@ class AverageFit(InferentialFit):
         return self.candidates.models
 
     @property
+    def model_names(self) -> tuple[str, ...] | None:
+        """The names that go with `weights` and the rows of `models`, if a dict gave any."""
+        return self.candidates.model_names
+
+    @property
     def term_names(self) -> tuple[str, ...]:
         """The names that go with the columns of `models`, and with `importance`."""
         return self._schema.terms
@@ -93,10 +100,11 @@ class AverageFit(InferentialFit):
 
     @property
     def conditional(self) -> Conditional:
-        """The `params` and `se` over only the candidates that hold each parameter."""
+        """The `params`, `se` and `conf_int` over only the candidates that hold each parameter."""
         _, _, params, se = self._moments
         without_errors(self._blind, se, None)
-        return Conditional(self._schema.present(params), self._schema.present(se), self.param_names)
+        params, se = map(self._schema.present, (params, se))
+        return Conditional(params, se, self.param_names, self._conditional_limits)
 
     def conf_int(
         self,
@@ -191,14 +199,45 @@ class AverageFit(InferentialFit):
         Returns
         -------
         Table
-            With the columns terms, k, value, delta and weight. Under "mmae" and "mma" the value is
-            RSS + 2σ²k; under "hrcp" its robust form; under "jma" the leave-one-out RSS; and for
-            given weights the RSS.
+            With any names, and the columns terms, k, value, delta and weight. Under "mmae" and
+            "mma" the value is RSS + 2σ²k; under "hrcp" its robust form; under "jma" the
+            leave-one-out RSS; and for given weights the RSS.
         """
         count = min(options.whole("k", k, 1), len(self._candidates))
         single = self._schema.layout == "single"
         fitted = (self._weighing.fitted or self.candidates._fitted) if single else None
         return leading_candidates(self._fits, self._weighing, fitted, count)
+
+    def table(self, k: int | None = None, *, expand: bool = False) -> Table:
+        """Build the model-selection table of a single fit, in the order of `top`.
+
+        Parameters
+        ----------
+        k : int, optional
+            How many candidates to list. By default all, up to 1,024.
+        expand : bool, default False
+            Whether a term of several columns shows each coefficient, or only a "+".
+
+        Returns
+        -------
+        Table
+            For each model: its name, or else its position in `models`; its coefficients; `df`, as
+            R counts them; `loglik`; `R2` or `deviance explained`; the criterion, which is Mallows'
+            Cp under "mmae" and "mma"; `delta`; `weight`; and the `cumulative` weight.
+        """
+        count, fitted = count_rows(self._fits, k), self._weighing.fitted or self.candidates._fitted
+        return selection_table(self._fits, self._weighing, fitted, count, expand)
+
+    def importance_table(self) -> Table:
+        """List the terms by `importance`; for a batch, by its mean.
+
+        Returns
+        -------
+        Table
+            With the columns term, importance, `models`, the number of candidates that hold the
+            term, and any Monte Carlo `error`.
+        """
+        return importance_table(self._fits.space, self.importance, self.importance_error)
 
     def within(self, *, delta: float | None = None, weight: float | None = None) -> AverageFit:
         """Average only the best models.
@@ -229,6 +268,19 @@ class AverageFit(InferentialFit):
             arguments = self._fits, self._weighing.support, method, draws, rng
             return method, functools.partial(published_limits, *arguments)
         return method, self._guided if method == "guided" else self._full
+
+    def _conditional_limits(self, level: float, method: str, draws: int, rng: Any) -> Interval:
+        method, limits = self._method(method, draws, rng)
+        if method not in PUBLISHED:  # these do not depend on the weights
+            return self._parameter_interval(level, method, limits)
+        level, source = options.confidence_level(level), options.generator(rng)
+
+        def limits_under(support: Support, contrasts: Contrasts) -> Floats:
+            fit = replace(self, _weighing=self._weighing._replace(support=support))
+            return fit._method(method, draws, source)[1](contrasts, level)
+
+        found = conditional_limits(self._fits.space, self._weighing.support, limits_under)
+        return self._parameter_interval(level, method, lambda *_: found)
 
     def _for_parameters(
         self, compute: Callable[[Contrasts], Floats], estimable_only: bool

@@ -1,13 +1,14 @@
 """An average's leading candidates."""
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..kernels.arrays import Bools, Floats, Ints
 from ..support.tables import Table
 from .criteria import INFORMATION, MALLOWS, penalty_variance
+from .listed import model_names
 from .protocol import CandidateFits, Fitted
 from .weighing import Weighing
 
@@ -34,27 +35,49 @@ def _leaders(weighted: Ints, weights: Floats, values: Floats, count: int) -> Int
     return best.take(np.lexsort((best, values[best], -weights[best])))
 
 
+class Ranked(NamedTuple):
+    """The leading candidates in order, with their weights."""
+
+    best: Ints
+    weights: Floats
+    values: Floats  # theirs from `_values`, and then the lowest of all
+
+
+def rank(
+    candidates: CandidateFits, weighing: Weighing, fitted: Fitted | None, count: int
+) -> Ranked:
+    """Order candidates by mean weight and, given a single fit's `fitted`, by their own values."""
+    starts, weighted, shares = weighing.support
+    succeeded = int(np.count_nonzero(starts[1:] - starts[:-1]))
+    weights = np.bincount(weighted, shares / max(succeeded, 1), len(candidates.space))
+    values = _values(candidates, weighing, fitted)[0] if fitted else np.zeros(weights.size)
+    best = _leaders(weighted if fitted else np.unique(weighted), weights, values, count)
+    return Ranked(best, weights[best], np.append(values[best], np.fmin.reduce(values)))
+
+
+def with_deltas(values: Floats) -> tuple[Floats, Floats]:
+    """Split `Ranked.values` into the candidates' own, and their distances from the lowest."""
+    own, lowest = np.where(np.isnan(values[:-1]), np.inf, values[:-1]), values[-1]
+    with np.errstate(invalid="ignore"):
+        return own, np.where(own == lowest, 0.0, own - lowest)
+
+
 def leading_candidates(
     candidates: CandidateFits, weighing: Weighing, fitted: Fitted | None, count: int
 ) -> Table:
-    """List candidates by mean weight and, given a single fit's `fitted`, by their own values."""
-    data, space, (starts, weighted, shares) = candidates.data, candidates.space, weighing.support
-    succeeded = int(np.count_nonzero(starts[1:] - starts[:-1]))
-    weights = np.bincount(weighted, shares / max(succeeded, 1), len(space))
-    values = _values(candidates, weighing, fitted)[0] if fitted else np.zeros(weights.size)
-    best = _leaders(weighted if fitted else np.unique(weighted), weights, values, count)
+    """List the candidates in the order of `rank`."""
+    data, space = candidates.data, candidates.space
+    best, weights, values = rank(candidates, weighing, fitted, count)
     empty = "(intercept only)" if data.schema.intercept else "(empty)"
     terms = (itertools.compress(data.schema.terms, held) for held in space.models(best).tolist())
-    columns: dict[str, Any] = {"terms": [" + ".join(own) or empty for own in terms]}
+    columns: dict[str, Any] = {"model": names} if (names := model_names(space, best)) else {}
+    columns["terms"] = [" + ".join(own) or empty for own in terms]
     if fitted:
-        shown = np.append(values[best], np.fmin.reduce(values))
         if weighing.criterion not in INFORMATION:
-            shown = data.to_user_squares(shown[None])[0]
-        own, lowest = np.where(np.isnan(shown[:-1]), np.inf, shown[:-1]), shown[-1]
-        with np.errstate(invalid="ignore"):
-            delta = np.where(own == lowest, 0.0, own - lowest)
+            values = data.to_user_squares(values[None])[0]
+        own, delta = with_deltas(values)
         columns |= {"k": fitted.k[0, best].astype(np.int64), "value": own, "delta": delta}
-    return Table(columns | {"weight": weights[best]}, f"Leading candidates ({weighing.criterion})")
+    return Table(columns | {"weight": weights}, f"Leading candidates ({weighing.criterion})")
 
 
 def heaviest(weights: Floats, total: float) -> Bools:

@@ -22,7 +22,7 @@ def weights(fit: AverageFit, k: int = 10, *, ax: Axes | None = None) -> Axes:
     fit : AverageFit
         An average. For a batch, the mean weights are drawn.
     k : int, default 10
-        The most candidates to draw. Those of weight 0 are left out.
+        The most candidates to draw. Those of weight 0 are left out, unless they have names.
     ax : matplotlib.axes.Axes, optional
         Where to draw.
 
@@ -32,8 +32,9 @@ def weights(fit: AverageFit, k: int = 10, *, ax: Axes | None = None) -> Axes:
     """
     check_fit(fit, AverageFit, "average")
     top = fit.top(k)
-    weighted = top["weight"] > 0
-    ax = _bars(ax, top["terms"][weighted], top["weight"][weighted])
+    shown = (top["weight"] > 0) | ("model" in top.columns)
+    names = top["model" if "model" in top.columns else "terms"]
+    ax = _bars(ax, names[shown], top["weight"][shown])
     ax.set_xlabel(f"weight ({fit.criterion})")
     return ax
 
@@ -53,9 +54,8 @@ def importance(fit: AverageFit, *, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
     """
     check_fit(fit, AverageFit, "average")
-    values = np.nanmean(np.atleast_2d(fit.importance), axis=0)
-    order = np.argsort(-values.round(12), kind="stable")[:_MOST_BARS]
-    ax = _bars(ax, [fit.term_names[j] for j in order], values[order])
+    table = fit.importance_table()
+    ax = _bars(ax, table["term"][:_MOST_BARS], table["importance"][:_MOST_BARS])
     ax.set_xlabel(f"importance ({fit.criterion})")
     ax.set_xticks(np.linspace(0, 1, 5))
     return ax

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 lazy from pandas import DataFrame
 
+from . import markup, options
 from .extras import require
 
 _SHOWN_ROWS, _SHOWN_COLUMNS = 100, 24
@@ -33,7 +34,15 @@ def _format_cells(values: Any) -> list[str]:
         text = "%.5g " * len(values) % tuple(values.tolist())  # much quicker, and usually the same
         if "e+" not in text and "-0 " not in text:
             return text.split()
+    if isinstance(values, np.ndarray) and type(values) is not np.ndarray:  # it may have a mask
+        return [_format_entry(value, None) for value in values]
     return list(map(format_cell, values))
+
+
+def _format_entry(value: object, decimals: int | None) -> str:
+    if decimals is not None and isinstance(value, _FLOATS):
+        return f"{value:z.{decimals}f}"
+    return "" if value is np.ma.masked else format_cell(value)
 
 
 def _width(text: str) -> int:
@@ -59,14 +68,70 @@ def _abridged(values: Any, most: int, show: Callable[[Any], list[Any]], gap: Any
     return [*show(values[: most // 2]), gap, *show(values[-most // 2 :])]
 
 
+def _is_text(values: Any) -> bool:
+    return len(values) > 0 and isinstance(values[0], str)
+
+
+class Tabular:
+    """A result that displays as the table that `_table` builds."""
+
+    def _table(self) -> Table:
+        raise NotImplementedError
+
+    def to_frame(self) -> DataFrame:
+        """Return the table, whole and unrounded.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        return self._table().to_frame()
+
+    def to_markdown(self, *, decimals: int | None = None) -> str:
+        """Write the whole table, without its title and notes, as a Markdown pipe table.
+
+        Names are escaped, so that they stay text.
+
+        Parameters
+        ----------
+        decimals : int, optional
+            The digits after the point. By default, numbers have five significant digits.
+
+        Returns
+        -------
+        str
+        """
+        return markup.markdown(self._table()._all_cells(decimals))
+
+    def to_latex(self, *, decimals: int | None = None) -> str:
+        """Write the same as a LaTeX tabular, for the package booktabs.
+
+        Parameters
+        ----------
+        decimals : int, optional
+            As for `to_markdown`.
+
+        Returns
+        -------
+        str
+        """
+        return markup.latex(self._table()._all_cells(decimals))
+
+    def __repr__(self) -> str:
+        return repr(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table()._repr_html_()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
+class Table(Tabular):
     """Named columns of equal length. Index it by a column's name for an array.
 
     Attributes
     ----------
     columns : mapping from str to sequence
-        The columns, in order.
+        The columns, in order. A masked entry is shown as a blank.
     title : str
         The heading.
     notes : sequence of str
@@ -99,6 +164,16 @@ class Table:
         frame = require("pandas", "to_frame()").DataFrame(dict(self.columns))
         return frame.set_index(self.index) if self.index else frame
 
+    def _table(self) -> Table:
+        return self
+
+    def _all_cells(self, decimals: int | None) -> markup.Cells:
+        places = None if decimals is None else options.whole("decimals", decimals, 0, 17)
+        return [
+            (_is_text(values), [format_cell(name), *(_format_entry(v, places) for v in values)])
+            for name, values in self.columns.items()
+        ]
+
     def _cells(self) -> list[tuple[bool, list[str]]]:
         """Return, for each column shown, whether it is text, and its heading and cells."""
         shown: list[tuple[bool, list[str]]] = []
@@ -107,9 +182,8 @@ class Table:
                 shown.append((False, ["..."] * len(shown[0][1])))
                 continue
             values = self.columns[name]
-            text = len(values) > 0 and isinstance(values[0], str)
             cells = _abridged(values, _SHOWN_ROWS, _format_cells, "...")
-            shown.append((text, [format_cell(name), *cells]))
+            shown.append((_is_text(values), [format_cell(name), *cells]))
         return shown
 
     def __repr__(self) -> str:
@@ -138,28 +212,6 @@ class Table:
             f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>'
             f"<table><thead>{heading}</thead><tbody>{''.join(body)}</tbody></table></div>"
         ) + "".join(table._repr_html_() for table in self.details)
-
-
-class Tabular:
-    """A result that displays as the table that `_table` builds."""
-
-    def _table(self) -> Table:
-        raise NotImplementedError
-
-    def to_frame(self) -> DataFrame:
-        """Return the table, whole and unrounded.
-
-        Returns
-        -------
-        pandas.DataFrame
-        """
-        return self._table().to_frame()
-
-    def __repr__(self) -> str:
-        return repr(self._table())
-
-    def _repr_html_(self) -> str:
-        return self._table()._repr_html_()
 
 
 def free_name(name: str, taken: Container[str]) -> str:
