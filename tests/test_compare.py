@@ -2,6 +2,8 @@ import functools
 
 import numpy as np
 import pytest
+from sklearn import model_selection as cv
+from sklearn.linear_model import LinearRegression
 
 import fastiter as fi
 from tests import reference as twins
@@ -43,12 +45,64 @@ def test_rows_with_no_weight_or_a_missing_value_are_left_out():
     assert_close(fi.compare(X, np.where(kept, y, np.nan), missing="drop")["cv_mse"], expected)
 
 
-@pytest.mark.parametrize(("shape", "reason"), [((60, 17), "16 terms"), ((10, 12), "too few rows")])
-def test_the_average_is_left_out_where_it_does_not_apply(shape, reason):
-    table = fi.compare(*regression(*shape))
+def test_the_average_is_left_out_only_where_it_cannot_be_fitted():
+    table = fi.compare(*regression(10, 12))
     assert list(table["method"]) == METHODS[:3]
     assert np.isfinite(table["cv_mse"]).all()
-    assert reason in str(table)
+    assert "needs residual degrees of freedom" in str(table)
+    assert list(fi.compare(*regression(60, 17), folds=2)["method"]) == METHODS
+
+
+def least_squares_errors(X, y, pairs):
+    return [(y[b] - LinearRegression().fit(X[a], y[a]).predict(X[b])) ** 2 for a, b in pairs]
+
+
+@pytest.mark.parametrize(
+    "splitter",
+    [
+        cv.KFold(4),
+        cv.ShuffleSplit(3, test_size=0.3, random_state=0),
+        cv.TimeSeriesSplit(3, gap=2),
+        cv.PredefinedSplit(np.arange(40) % 4 - 1),
+        cv.LeaveOneGroupOut(),
+    ],
+    ids=lambda splitter: type(splitter).__name__,
+)
+def test_a_splitters_positions_are_the_users_even_if_rows_are_dropped(splitter):
+    X, y = regression()
+    groups = np.arange(40) // 8 if isinstance(splitter, cv.LeaveOneGroupOut) else None
+    pairs = list(splitter.split(X, y, groups))
+    complete = [(a[a != 17], b[b != 17]) for a, b in pairs]
+    expected = np.concatenate(least_squares_errors(X, y, complete)).mean()
+    gapped = np.where(np.arange(40) == 17, np.nan, y)
+    frame = {"y": gapped} | {f"x{j}": column for j, column in enumerate(X.T)}
+    for folds, data in (splitter, (X, gapped)), (splitter, ("y ~ .", frame)), (pairs, (X, gapped)):
+        table = fi.compare(*data, folds=folds, cluster=groups, missing="drop")
+        assert_close(table["cv_mse"][0], expected)
+
+
+def test_a_time_series_is_predicted_only_from_its_past():
+    x, y = np.random.default_rng(0).standard_normal((2, 200)).cumsum(axis=1)
+    blocks = least_squares_errors(x[:, None], y, cv.TimeSeriesSplit(10, test_size=10).split(x))
+    table = fi.compare(x, y, cov_type="hac")
+    assert_close(table["cv_mse"][0], np.mean(blocks))
+    assert_close(table["cv_se"][0], np.mean(blocks, axis=1).std(ddof=1) / np.sqrt(10))
+
+
+@pytest.mark.parametrize(
+    ("folds", "message"),
+    [
+        ("ten", "splitter"),
+        ([1, 2], "splitter"),
+        ([], "at least one row"),
+        ([(range(30), range(29, 40))], "score none"),
+        ([(range(30), [40])], "from 0 to 39"),
+        ([([0, 0, 1], [5])], "distinct"),
+    ],
+)
+def test_bad_folds_are_refused(folds, message):
+    with pytest.raises(ValueError, match=message):
+        fi.compare(*regression(), folds=folds)
 
 
 def test_columns_that_vanish_in_a_fold_do_no_harm():

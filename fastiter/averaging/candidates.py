@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ..data.numbers import as_floats
 from ..data.rows import Rows
 from ..inference.contrasts import express, read_contrasts
 from ..kernels.arrays import Bools, Floats
-from ..kernels.inference.mixtures import WEIGHT_SUM_TOLERANCE
 from ..results.fit import warn_of_failures
 from ..support.names import CriterionName
 from ..support.tables import Table, read_only
 from ..support.workers import in_blocks, run
 from .criteria import check_criterion, needs_rows, prepare
+from .given import read_weights
 from .listed import model_names
 from .protocol import Averages, CandidateFits, Fitted
 from .same_rows import read_same_rows
@@ -31,16 +30,6 @@ FAILURES = (
     "no residual degrees of freedom, a row of leverage 1 under jma, hc2 or hc3, "
     "or no usable candidate"
 )
-
-
-def _refuse_unless_failed(invalid: Floats, batch: bool) -> None:
-    """Refuse invalid rows of weights, unless they are a batch's failed replications, all NaN."""
-    if batch:
-        invalid = invalid[~np.isnan(invalid).all(axis=1)]
-    if len(invalid):
-        least, total = invalid[0].min(), invalid[0].sum()
-        fault = f"include {least:.9g}" if least < 0 else f"sum to {total:.9g}"
-        raise ValueError(f"weights must be 0 or more and sum to 1; the first that fail {fault}")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -186,7 +175,7 @@ class Candidates[Average]:
         -------
         AverageFit
         """
-        shares = self._read_weights(weights)
+        shares = read_weights(weights, self._fits, lambda: self._fitted)
         self._fits.covariance.blank_failures(shares)
         support = Support.of(shares)
         averages = average_with(self._fits, support, vars(self).get("_fitted"))
@@ -267,27 +256,3 @@ class Candidates[Average]:
     def _per_design(self, values: Any) -> Any:
         data = self._fits.data
         return data.schema.present(np.broadcast_to(values, (data.replications, len(self))).copy())
-
-    def _read_weights(self, weights: Any) -> Floats:
-        """Return the user's weights as (R, M), scaled to sum to exactly 1."""
-        data = self._fits.data
-        shape = data.replications, len(self)
-        batch = data.schema.layout != "single"
-        values = as_floats(weights, "weights")
-        shapes = [shape[1:], shape] if batch else [shape[1:]]
-        if values.shape not in shapes:
-            allowed = " or ".join(map(str, shapes))
-            raise ValueError(f"weights has shape {values.shape}, but must have shape {allowed}")
-        values = np.broadcast_to(values, shape)
-        totals = values.sum(axis=1, keepdims=True)
-        valid = (np.abs(totals[:, 0] - 1) <= WEIGHT_SUM_TOLERANCE) & (values >= 0).all(axis=1)
-        if not valid.all():
-            _refuse_unless_failed(values[~valid], batch)
-        if (data.df <= 0).any():
-            saturated = self._fitted.k >= data.facts.rows[:, None]
-            if (saturated & (values > 0)).any():
-                raise ValueError(
-                    "weights must be 0 for a candidate with no residual degrees of freedom"
-                )
-        shares: Floats = np.divide(values, totals, order="C")
-        return shares

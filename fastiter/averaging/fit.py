@@ -15,12 +15,13 @@ from ..inference.interval import Interval
 from ..kernels.arrays import Bools, Floats
 from ..kernels.averaging.model_space import sum_importance
 from ..results.compressed import without_errors
-from ..results.inferential import InferentialFit, Limits
+from ..results.inferential import Limits
 from ..support import options
 from ..support.names import IntervalMethod, values_of
 from ..support.tables import Table
 from .candidates import Candidates
 from .conditional import Conditional, conditional_limits
+from .intervals import FitWithMethods
 from .linear import MAX_RESIDUAL_ENTRIES
 from .protocol import Averages, CandidateFits, Moments
 from .published import MAX_DRAWS, PUBLISHED, published_limits
@@ -34,7 +35,7 @@ _METHODS = values_of(IntervalMethod)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AverageFit(InferentialFit):
+class AverageFit(FitWithMethods):
     """The result of `average`.
 
     `params` counts a coefficient that a candidate leaves out as 0, and `se` and `cov` include the
@@ -105,86 +106,6 @@ class AverageFit(InferentialFit):
         without_errors(self._blind, se, None)
         params, se = map(self._schema.present, (params, se))
         return Conditional(params, se, self.param_names, self._conditional_limits)
-
-    def conf_int(
-        self,
-        *,
-        level: float = 0.95,
-        method: IntervalMethod = "guided",
-        draws: int = 1000,
-        rng: Any = None,
-    ) -> Interval:
-        """Compute confidence intervals for `params`.
-
-        Parameters
-        ----------
-        level : float, default 0.95
-            The confidence level.
-        method : str, default "guided"
-            "guided" and "full" keep their level; under normal errors of equal variance, exactly so
-            with ``cov_type="classical"``. The published "wald", "mata", "mata-z", "bootstrap" and
-            "bootstrap-t" can cover far less often than their level.
-        draws : int, default 1000
-            The bootstrap's draws for each weighted candidate.
-        rng : int or numpy.random.Generator, optional
-            The bootstrap's seed or generator.
-
-        Returns
-        -------
-        Interval
-        """
-        return self._parameter_interval(level, *self._method(method, draws, rng))
-
-    def mean_interval(
-        self,
-        X: Any,
-        *,
-        level: float = 0.95,
-        method: IntervalMethod = "guided",
-        draws: int = 1000,
-        rng: Any = None,
-        absorb: Any = None,
-    ) -> Interval:
-        """Compute confidence intervals for the mean at new rows.
-
-        Parameters
-        ----------
-        X, absorb
-            As for `predict`.
-        level, method, draws, rng
-            As for `conf_int`.
-
-        Returns
-        -------
-        Interval
-            Laid out as `predict` is.
-        """
-        return self._row_interval(X, absorb, level, *self._method(method, draws, rng))
-
-    def interval(
-        self,
-        c: Any,
-        *,
-        level: float = 0.95,
-        method: IntervalMethod = "guided",
-        draws: int = 1000,
-        rng: Any = None,
-    ) -> Interval:
-        """Compute a confidence interval for c′`params`.
-
-        Parameters
-        ----------
-        c : array_like of shape (parameters,) or (n, parameters), or mapping
-            One contrast or several. A mapping gives weights by name, 0 for the rest. Separate
-            problems also take (R, n, parameters).
-        level, method, draws, rng
-            As for `conf_int`.
-
-        Returns
-        -------
-        Interval
-        """
-        return self._contrast_interval(c, level, *self._method(method, draws, rng))
 
     def top(self, k: int = 10) -> Table:
         """List the leading candidates, by weight and then by their own criterion value.

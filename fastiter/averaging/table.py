@@ -6,8 +6,9 @@ import numpy as np
 
 from ..data.schema import Schema
 from ..kernels.arrays import Bools, Floats
+from ..results import summary
 from ..support import options
-from ..support.tables import Table, format_cell, free_name
+from ..support.tables import Table, free_name
 from ..support.workers import spans
 from .criteria import INFORMATION, MALLOWS, penalty_variance
 from .listed import model_names
@@ -78,11 +79,11 @@ def selection_table(
     columns: dict[str, Any] = {"model": model_names(space, best) or best}
     for heading, column in _coefficients(schema, params, space.models(best), expand):
         columns[free_name(heading, columns.keys() | statistics)] = column
-    facts = [f"response: {schema.responses[0]}", f"rows: {candidates.data.nobs}"]
-    facts += [f"weights: {name}", f"candidates: {count:,} of {len(space):,}"]
+    facts = {"response": schema.responses[0], "rows": candidates.data.nobs, "weights": name}
+    facts["candidates"] = f"{count:,} of {len(space):,}"
     if name in INFORMATION and candidates.overdispersion is not None:
-        facts.append(f"c-hat: {format_cell(candidates.overdispersion[0])}")
-    notes = ["   ".join(facts), *weighing.notes]
+        facts["c-hat"] = candidates.overdispersion[0]
+    notes = [summary.heading(facts), *weighing.notes]
     return Table(columns | statistics, "Model selection", notes, "model")
 
 

@@ -87,18 +87,26 @@ def blind_parameters(covariance: Covariance, workers: int) -> Bools | None:
 
 
 def full_limits(
-    covariance: Covariance, contrasts: Contrasts, level: float, workers: int, new_row: bool = False
+    covariance: Covariance,
+    contrasts: Contrasts,
+    level: float,
+    workers: int,
+    new: Floats | None = None,
 ) -> Floats:
-    """Return least squares' limits for the contrasts or, for a `new_row`, its prediction limits."""
-    data, covariance = covariance.basis.data, covariance.for_prediction if new_row else covariance
+    """Return least squares' limits for the contrasts, or for responses of the weights `new`."""
+    data, covariance = (
+        covariance.basis.data,
+        covariance if new is None else covariance.for_prediction,
+    )
 
     def task(tile: Tile, number: int) -> Floats:
         variances, df, *_ = _spread(covariance, tile)
         with np.errstate(over="ignore", invalid="ignore"):
             se, estimates = tile.size * np.sqrt(np.abs(variances)), tile.to_user(tile.offsets)
-            if new_row:
+            if new is not None:
+                weights = new[tile.own if len(new) > 1 else slice(None), job.tiles[number][2]]
                 noise = data.responses.norm[tile.own] * np.sqrt(data.variance[tile.own])
-                se = np.hypot(se, noise[:, None])
+                se = np.hypot(se, noise[:, None] / np.sqrt(weights))
         return t_limits(estimates, se, df, level)
 
     job = _full_plan(covariance, contrasts, workers)

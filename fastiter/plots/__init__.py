@@ -5,6 +5,7 @@ matplotlib's settings, and the user's names are drawn as plain text.
 """
 
 from .averaging import density, importance, weights
+from .effects import effect
 from .inference import intervals
 from .shrinkage import bias_variance, rule, trace
 from .studies import coverage, risk
@@ -13,6 +14,7 @@ __all__ = [
     "bias_variance",
     "coverage",
     "density",
+    "effect",
     "importance",
     "intervals",
     "risk",

@@ -11,10 +11,16 @@ from ..support import options
 from .axes import add_legend, axes_or_new, name_ticks, side_by_side
 
 
+def _leads_with_intercept(result: Interval) -> bool:
+    names = result.names or ()
+    return len(names) > 1 and names[0].rstrip("_") == "Intercept"
+
+
 def intervals(
     results: Interval | Sequence[Interval] | Mapping[str, Interval],
     *,
     names: Sequence[str] | None = None,
+    intercept: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw intervals for the same quantities side by side, with a dot at each estimate.
@@ -25,6 +31,8 @@ def intervals(
         From single fits. They are labelled by the mapping's keys, or else by their methods.
     names : sequence of str, optional
         What the intervals are for. By default, the parameters' names or the rows' positions.
+    intercept : bool, default False
+        Whether to draw the intercept among the parameters. Its size tends to flatten the rest.
     ax : matplotlib.axes.Axes, optional
         Where to draw.
 
@@ -47,12 +55,15 @@ def intervals(
     names = found[0].names if names is None else names
     if names is not None and len(names) != places.size:
         raise options.refuse("names", names, f"{places.size} names, one for each interval")
+    first = int(not options.flag("intercept", intercept) and _leads_with_intercept(found[0]))
+    places, names = places[: places.size - first], None if names is None else list(names)[first:]
     ax, lines = axes_or_new(ax), []
     alone = names is None and places.size == 1
     shifts = np.arange(len(found)) if alone else side_by_side(len(found), 0.7)
     for result, shift in zip(found, shifts, strict=True):
-        (dots,) = ax.plot(places + shift, np.atleast_1d(result.estimate), "o", markersize=4)
-        ax.vlines(places + shift, result.lower, result.upper, color=dots.get_color(), linewidth=2)
+        estimate, lower, upper = (np.atleast_1d(v)[first:] for v in (result.estimate, *result))
+        (dots,) = ax.plot(places + shift, estimate, "o", markersize=4)
+        ax.vlines(places + shift, lower, upper, color=dots.get_color(), linewidth=2)
         lines.append(dots)
     if alone:
         name_ticks(ax.xaxis, labels)
@@ -64,6 +75,9 @@ def intervals(
             ax.locator_params(axis="x", integer=True)
         else:
             name_ticks(ax.xaxis, names)
+            ax.set_xlim(-0.5, len(names) - 0.5)
+    if found[0].names is not None:
+        ax.axhline(0, color="0.8", linewidth=0.8, zorder=0)
     levels = dict.fromkeys(f"{100 * result.level:.10g}%" for result in found)
     ax.set_ylabel(f"estimate and {' or '.join(levels)} interval")
     return ax

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+lazy from pandas import DataFrame
 
 from ..data.bad_values import check_new_rows, with_nan_rows
 from ..data.effects import Effects, Placed
@@ -14,6 +15,7 @@ from ..kernels.arrays import Bools, Floats
 from ..support import options
 from ..support.tables import Table, format_cell
 from ..support.workers import blas_for
+from .summary import Units, batch_columns, heading, single_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +57,11 @@ class Fit:
         return self._schema.param_names
 
     @property
+    def formula(self) -> str | None:
+        """The formula as it was given, or None if there was none."""
+        return self._schema.encoding.formula if self._schema.encoding else None
+
+    @property
     def ok(self) -> Any:
         """Whether the fit could be computed. Only a replication in a batch is ever False."""
         return self._schema.present(self._succeeded)
@@ -68,6 +75,14 @@ class Fit:
     def rss(self) -> Any:
         """The fit's weighted residual sum of squares."""
         return self._schema.present(self._statistic("rss"))
+
+    @property
+    def r2(self) -> Any:
+        """The share of the response's sum of squares that the fit explains.
+
+        That sum is about the mean; about 0 with no intercept; and within any absorbed effects.
+        """
+        return self._schema.present(self._statistic("r2"))
 
     @property
     def sigma2(self) -> Any:
@@ -125,14 +140,29 @@ class Fit:
         values = values if incomplete is None else with_nan_rows(values, incomplete)
         return self._schema.like_y(values)
 
-    def summary(self) -> Table:
+    def summary(self, *, standardize: bool = False) -> Table:
         """Describe the fit. For a batch, give the parameters' mean and spread over replications.
+
+        Parameters
+        ----------
+        standardize : bool, default False
+            Whether to give each coefficient for one standard deviation of its column, in standard
+            deviations of the response or, in a GLM, on the link's scale. The intercept is left out.
 
         Returns
         -------
         Table
         """
-        return self._summary(None)
+        return self._summary(None, standardize)
+
+    def to_frame(self) -> DataFrame:
+        """Return the columns of `summary`, indexed by the parameters' names.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        return self.summary().to_frame()
 
     def __repr__(self) -> str:
         shape = {"replications": len(self._params)} if self._schema.layout != "single" else {}
@@ -141,7 +171,7 @@ class Fit:
         return f"{type(self).__name__}({settings})"
 
     def _statistic(self, name: str) -> Floats:
-        """Return nobs, rss, sigma2 or edf for each replication."""
+        """Return nobs, rss, r2, sigma2 or edf for each replication."""
         raise NotImplementedError
 
     def _errors(self, whole: bool) -> tuple[Floats, Floats | None]:
@@ -164,6 +194,14 @@ class Fit:
     def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
         """Return a summary's columns after the estimates, and notes on them."""
         return {"se": self.se}, []
+
+    def _quality(self) -> dict[str, Any]:
+        """Return what a single fit's summary says of how well it fits."""
+        share = "within r2" if self._schema.absorbed else "r2"
+        return {"edf": self.edf, "rss": self.rss, "sigma2": self.sigma2, share: self.r2}
+
+    def _standard_units(self) -> Units:
+        raise NotImplementedError
 
     def _details(self) -> tuple[Table, ...]:
         return ()
@@ -208,30 +246,29 @@ class Fit:
                 check_new_rows(X, self._schema)
         return values if placed is None else values + placed.shifts
 
-    def _summary(self, level: Any) -> Table:
-        columns: dict[str, Any] = {"parameter": self.param_names}
-        names = self._schema.responses
+    def _summary(self, level: Any, standardize: object = False) -> Table:
+        units = self._standard_units() if options.flag("standardize", standardize) else None
+        schema, names = self._schema, self._schema.responses
         response = names[0] if len(names) == 1 else options.listing(names, most=4)
         facts = {"response": response, "rows": self._most_rows} | self._settings()
         notes: list[str] = []
         details: tuple[Table, ...] = ()
-        if self._schema.layout == "single":
+        if schema.layout == "single":
             inference, notes = self._columns(level)
-            columns |= {"estimate": self.params, **inference}
-            facts |= {"edf": self.edf, "rss": self.rss, "sigma2": self.sigma2}
+            columns = single_columns(schema, {"estimate": self.params, **inference}, units)
+            facts |= self._quality()
             details = self._details()
         else:
-            good = self._params[self._succeeded]
-            facts |= {"replications": len(self._params), "failed": len(self._params) - len(good)}
-            good = good if len(good) else self._params
-            ddof = 1 if len(good) > 1 else 0
-            columns |= {"mean": good.mean(axis=0), "sd": good.std(axis=0, ddof=ddof)}
+            good = self._succeeded
+            columns = batch_columns(schema, self._params, good, units)
+            facts |= {"replications": good.size, "failed": np.count_nonzero(~good)}
+        if units is not None:
+            notes.append(units.note)
         if (effects := self._effects) is not None:
-            notes.insert(0, effects.describe(self._schema.absorbed))
-        if self._schema.dropped:
-            notes.insert(0, f"Rows dropped for missing values: {self._schema.dropped:,}")
-        heading = "   ".join(f"{name}: {format_cell(value)}" for name, value in facts.items())
-        return Table(columns, self._title, [heading, *notes], "parameter", details)
+            notes.insert(0, effects.describe(schema.absorbed))
+        if schema.dropped:
+            notes.insert(0, f"Rows dropped for missing values: {schema.dropped:,}")
+        return Table(columns, self._title, [heading(facts), *notes], "parameter", details)
 
 
 def _means(params: Floats, rows: Any) -> Floats:

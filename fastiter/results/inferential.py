@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from ..data.bad_values import with_nan_rows
 from ..data.effects import Placed
-from ..data.new_rows import row_labels
+from ..data.new_rows import NewRows, row_labels
+from ..data.new_weights import read_new_weights
 from ..inference.contrasts import (
     Contrasts,
     parameter_contrasts,
@@ -23,6 +24,9 @@ from ..kernels.arrays import Floats
 from ..support import options
 from ..support.tables import Table
 from .compressed import CompressedFit
+from .effect import Grid
+
+_BAND = ("estimate", "lower", "upper")
 
 # Maps contrasts and a level to lower and upper limits, (2, R, n).
 type Limits = Callable[[Contrasts, float], Floats]
@@ -80,8 +84,10 @@ class InferentialFit(CompressedFit):
         """
         return self._contrast_interval(c, level, *self._default_method())
 
-    def prediction_interval(self, X: Any, *, level: float = 0.95, absorb: Any = None) -> Interval:
-        """Compute the full least-squares model's interval for a new response of weight 1.
+    def prediction_interval(
+        self, X: Any, *, level: float = 0.95, sample_weight: Any = 1.0, absorb: Any = None
+    ) -> Interval:
+        """Compute the full least-squares model's interval for a new response.
 
         Parameters
         ----------
@@ -89,21 +95,26 @@ class InferentialFit(CompressedFit):
             As for `predict`.
         level : float, default 0.95
             The probability of covering the new response.
+        sample_weight : float, array_like of shape (rows,), or str, default 1
+            The new rows' weights, or the name of their column in X: a row has variance σ² / w.
+            Separate problems also take (R, rows).
 
         Returns
         -------
         Interval
             Laid out as `predict` is.
         """
-        limits = functools.partial(self._full, new_row=True)
-        return self._row_interval(X, absorb, level, "prediction", limits)
+        level, new = options.confidence_level(level), self._read_new_rows(X, absorb)
+        weights = read_new_weights(sample_weight, X, new, self._schema, len(self._params))
+        limits = functools.partial(self._full, new_weights=weights)
+        return self._interval_at(X, new, level, "prediction", limits)
 
     @property
     def pvalues(self) -> Any:
         """The p-value for each of `params` being 0, by the test behind the default interval."""
         return self._schema.present(self._pvalues)
 
-    def summary(self, *, level: float = 0.95) -> Table:
+    def summary(self, *, level: float = 0.95, standardize: bool = False) -> Table:
         """Describe the fit, with intervals and p-values.
 
         For a batch, give the parameters' mean and spread over the replications instead.
@@ -112,12 +123,36 @@ class InferentialFit(CompressedFit):
         ----------
         level : float, default 0.95
             The intervals' confidence level.
+        standardize : bool, default False
+            Whether to give each coefficient for one standard deviation of its column, in standard
+            deviations of the response or, in a GLM, on the link's scale. The intercept is left out.
 
         Returns
         -------
         Table
         """
-        return self._summary(options.confidence_level(level))
+        return self._summary(options.confidence_level(level), standardize)
+
+    def _effect_at(self, grid: Grid, keywords: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        notes = []
+        if not self._at_mean_effects(grid, keywords):
+            band = self.mean_interval(grid.rows, **keywords)
+        else:
+            # Under clusters the level has no interval, but a difference from it has.
+            columns, anchored = (
+                self._columns_at(grid),
+                self._blind is not None and self._blind[0, 0],
+            )
+            centre = self._means_and_spreads()[0][0, : self._schema.p] * anchored
+            band = self.interval(np.insert(columns - centre, 0, not anchored, axis=1), **keywords)
+            notes.append("Absorbed effects are held at their mean")
+            if anchored:
+                level = self._predict(centre[None, None])[0]
+                moved = {key: getattr(band, key) + level for key in _BAND}
+                band = replace(band, **moved)
+                notes.append("The band is for the change from the columns' means")
+        notes.insert(0, f"{100 * band.level:.10g}% band at each point, method: {band.method}")
+        return {key: getattr(band, key) for key in _BAND}, notes
 
     def _smoothers(self) -> Smoothers:
         raise NotImplementedError
@@ -135,9 +170,11 @@ class InferentialFit(CompressedFit):
             :2
         ]
 
-    def _full(self, contrasts: Contrasts, level: float, new_row: bool = False) -> Floats:
+    def _full(
+        self, contrasts: Contrasts, level: float, new_weights: Floats | None = None
+    ) -> Floats:
         self._require_df("an interval")
-        return full_limits(self._covariance, contrasts, level, self._workers, new_row)
+        return full_limits(self._covariance, contrasts, level, self._workers, new_weights)
 
     def _for_parameters(
         self, compute: Callable[[Contrasts], Floats], estimable_only: bool
@@ -186,8 +223,12 @@ class InferentialFit(CompressedFit):
         self, X: Any, absorb: Any, level: float, method: str, limits: Limits
     ) -> Interval:
         level = options.confidence_level(level)
-        schema = self._schema
-        rows, incomplete, placed = self._read_new_rows(X, absorb)
+        return self._interval_at(X, self._read_new_rows(X, absorb), level, method, limits)
+
+    def _interval_at(
+        self, X: Any, new: NewRows, level: float, method: str, limits: Limits
+    ) -> Interval:
+        schema, (rows, incomplete, placed) = self._schema, new
         values = self._row_limits(rows, placed, level, limits)
         if incomplete is not None:
             values = tuple(with_nan_rows(part, incomplete) for part in values)

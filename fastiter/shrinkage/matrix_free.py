@@ -119,6 +119,9 @@ class MatrixFreeFit(Fit):
     def _statistic(self, name: str) -> Floats:
         if name in ("nobs", "rss"):
             return self._each(name)
+        if name == "r2":
+            with np.errstate(invalid="ignore"):
+                return 1 - self._each("rss") / self._each("length") ** 2
         given = self._given_sigma2 if name == "sigma2" else None
         return np.full(len(self._runs), math.nan if given is None else given)
 
@@ -130,6 +133,12 @@ class MatrixFreeFit(Fit):
 
     def _errors(self, whole: bool) -> NoReturn:
         raise _unavailable("a standard error")
+
+    def _standard_units(self) -> NoReturn:
+        raise ValueError(
+            f'a fit by solver="{self.solver}" on the rows keeps no standard deviations; '
+            'use solver="spectral" if X has few enough columns'
+        )
 
     def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:
         return {}, [f'The solver "{self.solver}" gives no standard errors or intervals here']

@@ -9,12 +9,12 @@ import numpy as np
 from ..data.sources import compressed, read
 from ..data.terms import columns_of, read_terms
 from ..inference.covariances.choice import read_cov_type
-from ..kernels.arrays import Floats
 from ..kernels.shrinkage.filters import RIDGE_STEP, Filters
 from ..support import options
 from ..support.names import CovType, Missing, RidgeRule
 from ..support.workers import check_workers
 from .fit import EagerFit, Filter
+from .path import RidgePath, ridge_trace
 from .spectrum import spectrum_of
 from .tuning import MINIMISING, Family, fit_at, fit_by_rule, resolve
 
@@ -30,7 +30,7 @@ class RidgeFit(EagerFit):
     _tuned = ("penalty",)
 
     _rule: str | None
-    _top: Floats
+    _family: Family
     _given_penalty: float | None
 
     @property
@@ -44,7 +44,21 @@ class RidgeFit(EagerFit):
         if self._given_penalty is not None:
             return self._schema.present(np.full(len(self._params), self._given_penalty))
         m = self._filter.tuned.m
-        return self._schema.present(self._data.spread(self._top) / (RIDGE_STEP * m))
+        return self._schema.present(self._data.spread(self._family.spectrum.top) / (RIDGE_STEP * m))
+
+    def path(self, penalty: Any = None) -> RidgePath:
+        """Compute the ridge trace.
+
+        Parameters
+        ----------
+        penalty : float or array_like, optional
+            Where to compute it. By default, the falling geometric grid that the rules search.
+
+        Returns
+        -------
+        RidgePath
+        """
+        return ridge_trace(self._family, self._filter.tuned.scores, penalty)
 
 
 def ridge(
@@ -104,6 +118,4 @@ def ridge(
             m = top / RIDGE_STEP / given if given else math.inf
         tuned = fit_at(family, m)
     known = Filter.checked(tuned, choice.estimate(spectrum.basis, rows))
-    return RidgeFit(
-        found.schema, tuned.params, found, None, workers, known, rule, spectrum.top, given
-    )
+    return RidgeFit(found.schema, tuned.params, found, None, workers, known, rule, family, given)

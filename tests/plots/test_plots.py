@@ -1,5 +1,6 @@
 """Plots draw the right numbers, and the user's names as they are."""
 
+import itertools
 import subprocess
 import sys
 
@@ -61,6 +62,10 @@ def ticks(axis):
 # Each plot, and the names that it must show.
 PLOTS = {
     "trace": (lambda **k: plots.trace(iteration(), **k), NAMES),
+    "effect": (
+        lambda **k: plots.effect(average(), NAMES[2], by=NAMES[0], at={NAMES[0]: 1}, **k),
+        [NAMES[2], f"{NAMES[0]} = 1"],
+    ),
     "rule": (lambda **k: plots.rule(iteration(), **k), []),
     "bias_variance": (lambda **k: plots.bias_variance(moments(), **k), []),
     "weights": (lambda **k: plots.weights(average(), **k), [" + ".join(NAMES)]),
@@ -172,6 +177,49 @@ def test_density_and_point_mass_hold_all_the_confidence(ax):
     shaded = ax.collections[0].get_paths()[0].vertices[:, 0]
     limits = list(fit.interval({NAMES[2]: 1}, level=0.8, method="mata"))
     assert_allclose([shaded.min(), shaded.max()], limits, atol=1e-6)
+
+
+def test_the_intercept_is_drawn_only_on_request():
+    result, (left, right) = average().conf_int(), Figure().subplots(2)
+    assert ticks(plots.intervals(result, ax=left).xaxis) == NAMES
+    assert_allclose(left.lines[0].get_ydata(), result.estimate[1:])
+    assert ticks(plots.intervals(result, intercept=True, ax=right).xaxis) == ["Intercept", *NAMES]
+
+
+def test_named_models_label_their_bars(ax):
+    fit = fi.average(COLUMNS, Y, models={"$all$": NAMES, "null": []}, criterion="mma")
+    assert ticks(plots.weights(fit, ax=ax).yaxis) == ["$all$", "null"]
+
+
+def test_ridge_is_drawn_against_its_penalty():
+    fit, (left, right) = fi.ridge(COLUMNS, Y, penalty="gcv"), Figure().subplots(2)
+    lines = plots.trace(fit, ax=left).lines[:3]
+    heights = [line.get_ydata()[line.get_xdata() == fit.penalty].item() for line in lines]
+    assert_allclose(heights, fit.coef * X.std(axis=0))
+    curve, chosen = plots.rule(fit, ax=right).lines
+    assert_allclose(curve.get_xdata()[curve.get_ydata().argmin()], chosen.get_xdata()[0])
+
+
+@pytest.mark.parametrize("method", [fi.iterate, fi.ridge])
+def test_the_labels_of_a_long_trace_stay_apart(method):
+    ax = Figure(figsize=(4.5, 3)).subplots()
+    plots.trace(method(*fi.datasets.longley(), scale=False, intercept=False), ax=ax)
+    ax.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert len(boxes) > 4
+    assert not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))
+
+
+def test_an_effect_has_a_curve_or_a_dot_for_each_group():
+    frame = {"y": Y, "x": X[:, 0], "g": ["a", "b"] * 20}
+    fit, (left, right) = fi.ols("y ~ x * g", frame), Figure().subplots(2)
+    for line, g in zip(plots.effect(fit, "x", by="g", ax=left).lines, "ab", strict=True):
+        assert_allclose(line.get_ydata(), fit.predict({"x": line.get_xdata(), "g": [g] * 50}))
+    assert legend(left) == ["g = a", "g = b"]
+    plots.effect(fit, "g", at={"x": 1}, level=0.8, ax=right)
+    expected = fit.mean_interval({"x": [1, 1], "g": ["a", "b"]}, level=0.8)
+    assert_allclose(np.array(right.collections[0].get_segments())[..., 1].T, [*expected])
+    assert ticks(right.xaxis) == ["a", "b"]
 
 
 def test_coverage_is_drawn_against_what_varies(ax):

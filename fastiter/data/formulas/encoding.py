@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.arrays import Bools, Floats
+from ..predictors import Predictor
 from . import coding
 from .columns import as_trained, read_columns
 from .evaluation import Evaluation, Expression, gaps_in, positions
@@ -16,16 +17,19 @@ from .evaluation import Evaluation, Expression, gaps_in, positions
 class Encoding:
     """How a formula turns a frame into columns, with the state that it learnt in training.
 
-    `dtypes` has the type of each column that the terms use. In a pair (i, j) of `powers`, term i is
-    a lower power of term j. In one of `reliances`, term j has all its columns only beside term i.
-    `beside` has the terms that were coded as if only certain others were there. `offsets` are
-    the `expressions` in offset(), and `classes` the labels of a binary response.
+    `dtypes` has the type of each column that the terms use, and `predictors` its usual values. In a
+    pair (i, j) of `powers`, term i is a lower power of term j. In one of `reliances`, term j has
+    all its columns only beside term i. `beside` has the terms that were coded as if only certain
+    others were there. `offsets` are the `expressions` in offset(), and `classes` the labels of a
+    binary response.
     """
 
+    formula: str
     spec: Any
     responses: tuple[Expression, ...]
     expressions: tuple[Expression, ...]
     dtypes: dict[str, Any]
+    predictors: dict[str, Predictor]
     intercept: bool
     names: tuple[str, ...]
     terms: tuple[str, ...]

@@ -11,11 +11,12 @@ from ...support.tables import free_name
 from ..frames import table_labels
 from ..labels import two_classes
 from ..numbers import as_floats
+from ..predictors import Predictor, from_series
 from . import coding, text
 from .columns import is_text, read_columns
 from .companions import examine
 from .encoding import Encoding, evaluate
-from .evaluation import Evaluation, Expression, is_shift, unwrapped
+from .evaluation import Evaluation, Expression, is_shift, positions, take, unwrapped
 from .parsing import parse
 from .powers import lower_powers
 from .scope import Scope
@@ -103,6 +104,15 @@ def _distinct(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(found)
 
 
+def _predictors(
+    columns: Mapping[str, Any], expressions: Collection[Expression], used: Bools
+) -> dict[str, Predictor]:
+    """Describe, in the rows used, each column that the terms read."""
+    labels = {part.text for e in expressions if e.is_label for part in e.last.parts}
+    names, rows = dict.fromkeys(n for e in expressions for n in e.last.columns), positions(used)
+    return {name: from_series(take(columns[name], rows), name in labels) for name in names}
+
+
 class Encoded(NamedTuple):
     """A frame as a formula's columns."""
 
@@ -174,10 +184,12 @@ def encode(
     terms = tuple(map(str, widths))
     reliances = coding.reliances(term_factors, by_name, intercept)
     encoding = Encoding(
+        formula=formula,
         spec=spec,
         responses=tuple(responses),
         expressions=tuple(others.values()),
         dtypes={name: columns[name].dtype for e in others.values() for name in e.last.columns},
+        predictors=_predictors(columns, others.values(), used),
         intercept=intercept,
         names=_distinct(spec.column_names[intercept:]),
         terms=terms,
