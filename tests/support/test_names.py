@@ -35,6 +35,6 @@ def test_mypy_rejects_each_misspelt_option(tmp_path, monkeypatch):
     mypy = pytest.importorskip("mypy.api")
     monkeypatch.chdir(Path(__file__).parents[2])
     (program := tmp_path / "program.py").write_text(PROGRAM)
-    report, _, _ = mypy.run([str(program), "--follow-imports=silent"])
+    report, _, _ = mypy.run([str(program)])
     wrong = [n for n, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")]
-    assert [int(n) for n in re.findall(r":(\d+): error: ", report)] == wrong
+    assert [int(n) for n in re.findall(r"program.py:(\d+): error: ", report)] == wrong
