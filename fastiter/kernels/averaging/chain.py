@@ -83,7 +83,7 @@ def run_chain(
             count = _joint_move(terms, target, sweep, offer // 2, rng.random()) if joint else 1
             if not count:
                 continue
-            squares, _, rank = trial(terms, problem, sweep, count, True)
+            squares, _, rank = trial(terms, problem, sweep, count, False)
             rise = _criterion(problem, target, squares, rank) - value
             if rise < 60.0 and rng.random() * (math.exp(0.5 * rise) + 1 - joint) < 1.0:
                 _take(terms, problem, sweep, count, work)

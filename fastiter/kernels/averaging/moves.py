@@ -99,7 +99,7 @@ def trial(
 ) -> tuple[float, float, int]:
     """Return z′(I − P)z, z′(I − P)r and the rank after a move; the first two are ∞ if it is barred.
 
-    If `wary`, a last column that is a rounded copy bars it. `move` may yet find other faults.
+    If `wary`, a column that is a rounded copy as it enters bars it. `move` may find other faults.
     """
     _toggle(sweep, count)
     allowed = sweep.counts[HELD] <= terms.most
@@ -114,22 +114,21 @@ def trial(
     for a in range(end + 1):
         for b in range(a, end + 2):
             block[a, b] = sweep.table[listed[a], listed[b]]
-    rank, inverse = sweep.counts[RANK], 0.0
+    rank = sweep.counts[RANK]
     for a in range(end):
-        inverse = 1.0 / block[a, a] if a < drops or block[a, a] > DEPENDENT else 0.0
-        rank += (inverse > 0.0) - (inverse < 0.0)
+        if a >= drops and block[a, a] <= DEPENDENT:
+            allowed = allowed and terms.owners[listed[a]] <= terms.last_wide  # or a term is idle
+            continue
+        inverse, rank = 1.0 / block[a, a], rank + (1 if a >= drops else -1)
         for b in range(a + 1, end + 1):
             multiple = block[a, b] * inverse
             for c in range(b, end + 2):
                 block[b, c] -= multiple * block[a, c]
-    squares = max(block[end, end], 0.0)
-    if wary and inverse > 0.0:
-        gain = block[end - 1, end] ** 2 * inverse
-        allowed = not _is_rounded(problem, listed[end - 1], inverse, gain, squares, rank)
-    if count == 1 and sweep.moved[0] > terms.last_wide and not sweep.held[sweep.moved[0]]:
-        allowed = allowed and rank > sweep.counts[RANK]
+        if wary and a >= drops:
+            gain = block[a, end] ** 2 * inverse
+            allowed &= not _is_rounded(problem, listed[a], inverse, gain, block[end, end], rank)
     if allowed and rank <= problem.most_rank:
-        return squares, float(block[end, end + 1]), int(rank)
+        return max(block[end, end], 0.0), float(block[end, end + 1]), int(rank)
     return math.inf, math.inf, 0
 
 

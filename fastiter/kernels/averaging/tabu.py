@@ -13,7 +13,7 @@ from ..jit.lanes import WIDTH, anywhere, load, store, where
 from ..jit.memory import empty, empty_indices
 from ..linalg.vectors import aligned_empty, fill
 from .moves import drop_rounded, move, rebuild, rounded_term, trial, with_links
-from .sweep import DEPENDENT, HELD, RANK, SKIPPED, Regression, Sweep, Terms, allocate_sweep, leave
+from .sweep import HELD, RANK, SKIPPED, Regression, Sweep, Terms, allocate_sweep, leave
 
 
 class Pool(NamedTuple):
@@ -122,21 +122,16 @@ def _best_move(
     p, table, columns, second = sweep.swept.size, sweep.table, memory.columns, -1
     width, here = table.shape[1], table[p, p + 1] + price * sweep.counts[RANK]
     for i in range(p):
-        if columns[0, i] == math.inf or 0.0 <= table[i, i] <= DEPENDENT:
+        if columns[0, i] == math.inf:
             continue
-        inverse, z, r = 1.0 / table[i, i], table[p, i], table[p + 1, i]
-        alone = here + columns[0, i] - z * r * inverse
-        room = terms.most - sweep.counts[HELD] - columns[1, i]
+        square, z, r = table[i, i], table[p, i], table[p + 1, i]
+        base, room = here + columns[0, i], terms.most - sweep.counts[HELD] - columns[1, i]
         for start in range((i + 1) & -WIDTH, p, WIDTH):
-            cross = load(table, i * width + start)
-            share = cross * inverse
-            change = (load(table, p * width + start) - share * z) * (
-                load(table, (p + 1) * width + start) - share * r
-            )
-            values = load(columns, start) - change / (
-                load(columns, 2 * width + start) - share * cross
-            )
-            values = where(load(columns, width + start) > room, math.inf, values + alone)
+            cross, squares = load(table, i * width + start), load(columns, 2 * width + start)
+            zs, rs = load(table, p * width + start), load(table, (p + 1) * width + start)
+            change = squares * (z * r) - cross * (z * rs + r * zs) + square * zs * rs
+            values = (base + load(columns, start)) - change / (square * squares - cross * cross)
+            values = where(load(columns, width + start) > room, math.inf, values)
             if not anywhere(values < best):
                 continue
             store(memory.values, 0, values)
@@ -194,7 +189,7 @@ def _search(
         key = _key_after(sweep, count, key, memory.codes)
         whole = move(terms, problem, sweep, count, memory.wanted)
         if not whole or rounded_term(terms, problem, sweep) >= 0:  # barred: never go there again
-            seen[_slot(seen, key)] = key
+            seen[_slot(seen, key)], last_gain = key, last_gain + 1
     return size, steps
 
 
