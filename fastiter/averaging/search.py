@@ -97,9 +97,11 @@ class _Searcher:
         data, terms = self._fits.data, self.problem.terms
         regression, k = self.problem.regression(r)
         if not regression.rss:  # an exact subset takes all the weight
-            fits, weighing = self._weigh(r, smallest_exact(terms, regression), self._out)
-            if not self._out.rss[r]:
-                return _Found(fits, weighing, 1, np.zeros(len(self.problem.free)))
+            exact, met = smallest_exact(terms, regression)
+            if len(exact):
+                found = _Found(*self._weigh(r, exact, self._out), met)
+                if not self._out.rss[r]:
+                    return found
         workers = self._fits.workers if data.replications == 1 else 1
         draws, errors = sampled_subsets(terms, regression, self._name, k, workers, bar)
         if errors.max() >= MOST_ERROR:
@@ -151,15 +153,16 @@ def search(
 
         parts = run(task, range(count), seed.workers)
     fits, weighing = parts[0][:2] if count == 1 else _united(seed, parts)
-    met = f"met {sum(part.met for part in parts):,} models"
-    if name in MALLOWS:
-        met += f" and kept {len(fits.space):,}"
-        note = f"Searched the subsets with penalty={seed.space.penalty:g}: {met}"
-        return fits, weighing._replace(notes=(note,))
     errors = np.zeros((count, len(seed.space.schema.terms)))
-    errors[:, searcher.problem.free] = [part.errors for part in parts]
-    note = (
-        f"Searched the subsets with {CHAINS} Markov chains: {met}; the importances' Monte Carlo "
-        f"error is at most {errors.max():.4f}"
-    )
-    return fits, weighing._replace(notes=(note,), importance_error=errors)
+    for own, part in zip(errors, parts, strict=True):
+        own[searcher.problem.free] = 0.0 if part.errors is None else part.errors
+    met = f"met {sum(part.met for part in parts):,} models"
+    if any(part.errors is not None for part in parts):
+        notes = (
+            f"Searched the subsets with {CHAINS} Markov chains, which {met}",
+            f"The Monte Carlo error of each importance is at most {errors.max():.4f}",
+        )
+        return fits, weighing._replace(notes=notes, importance_error=errors)
+    how = f" with penalty={seed.space.penalty:g}" if name in MALLOWS else ""
+    note = f"Searched the subsets{how}: {met} and kept {len(fits.space):,}"
+    return fits, weighing._replace(notes=(note,))

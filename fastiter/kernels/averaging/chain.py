@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import BoolMatrixOut, IndexMatrix, IndexMatrixOut, IndicesOut, Vector
+from ..arrays import BoolMatrixOut, IndexMatrix, IndicesOut, Vector
 from ..jit.compiler import driver, inline_routine, routine
-from ..jit.memory import empty_indices
 from .moves import drop_rounded, move, rebuild, rounded_term, trial
 from .sweep import NEEDS, RANK, Regression, Sweep, Terms, allocate_sweep
 
@@ -50,14 +49,11 @@ def _joint_move(terms: Terms, target: Target, sweep: Sweep, term: int, draw: flo
 
 
 @routine
-def _take(
-    terms: Terms, problem: Regression, sweep: Sweep, count: int, work: IndexMatrixOut
-) -> None:
+def _take(terms: Terms, problem: Regression, sweep: Sweep, count: int, before: IndicesOut) -> None:
     """Make a move, and go back if the subset proves to be barred."""
-    before, wanted = work[0], work[1]
     for term in range(before.size):
         before[term] = sweep.held[term]
-    if not move(terms, problem, sweep, count, wanted) or rounded_term(terms, problem, sweep) >= 0:
+    if not move(terms, problem, sweep, count) or rounded_term(terms, problem, sweep) >= 0:
         rebuild(terms, problem, sweep, before)
 
 
@@ -73,9 +69,9 @@ def run_chain(
 ) -> None:
     """Go on from a `state`, or what is allowed of it, taking so many scans for each draw."""
     sweep, n = allocate_sweep(terms, problem, problem.z), state.size
-    p, work = sweep.swept.size, empty_indices(2, n)
+    p = sweep.swept.size
     rebuild(terms, problem, sweep, state)
-    drop_rounded(terms, problem, sweep, work[0])
+    drop_rounded(terms, problem, sweep)
     value = _criterion(problem, target, sweep.table[p, p], sweep.counts[RANK])
     for scan in range(len(draws) * scans):
         for offer in range(2 * n if n > 1 else n):
@@ -86,7 +82,7 @@ def run_chain(
             squares, _, rank = trial(terms, problem, sweep, count, False)
             rise = _criterion(problem, target, squares, rank) - value
             if rise < 60.0 and rng.random() * (math.exp(0.5 * rise) + 1 - joint) < 1.0:
-                _take(terms, problem, sweep, count, work)
+                _take(terms, problem, sweep, count, state)
                 value = _criterion(problem, target, sweep.table[p, p], sweep.counts[RANK])
         for term in range(n):
             draws[scan // scans, term] = sweep.held[term] > 0

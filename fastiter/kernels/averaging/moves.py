@@ -5,7 +5,7 @@ A move adds or drops each of the first `count` terms in `sweep.moved`.
 
 import math
 
-from ..arrays import Indices, IndicesOut
+from ..arrays import Indices
 from ..jit.compiler import inline_routine, routine
 from ..linalg.vectors import dot
 from .rounded import DECISIVE
@@ -113,7 +113,7 @@ def trial(
     listed[end], listed[end + 1] = p, p + 1
     for a in range(end + 1):
         for b in range(a, end + 2):
-            block[a, b] = sweep.table[listed[a], listed[b]]
+            block[a, b] = sweep.table[max(listed[a], listed[b]), min(listed[a], listed[b])]
     rank = sweep.counts[RANK]
     for a in range(end):
         if a >= drops and block[a, a] <= DEPENDENT:
@@ -157,11 +157,8 @@ def rebuild(terms: Terms, problem: Regression, sweep: Sweep, wanted: Indices) ->
 
 
 @routine
-def move(terms: Terms, problem: Regression, sweep: Sweep, count: int, wanted: IndicesOut) -> bool:
-    """Make a move; return False if a term then adds no rank, and so was left out.
-
-    `wanted` is workspace.
-    """
+def move(terms: Terms, problem: Regression, sweep: Sweep, count: int) -> bool:
+    """Make a move; return False if a term then adds no rank, and so was left out."""
     _toggle(sweep, count)
     drops, end = _list_columns(terms, sweep, count)
     skipped, before = 0, sweep.counts[SKIPPED]
@@ -175,9 +172,9 @@ def move(terms: Terms, problem: Regression, sweep: Sweep, count: int, wanted: In
     settled = skipped == before and (count == 1 or not skipped)
     if settled and sweep.wear[0] < _WORN:
         return True
-    for term in range(wanted.size):
-        wanted[term] = sweep.held[term]
-    return rebuild(terms, problem, sweep, wanted)
+    for term in range(sweep.held.size):
+        sweep.wanted[term] = sweep.held[term]
+    return rebuild(terms, problem, sweep, sweep.wanted)
 
 
 @routine
@@ -194,9 +191,9 @@ def rounded_term(terms: Terms, problem: Regression, sweep: Sweep) -> int:
 
 
 @routine
-def drop_rounded(terms: Terms, problem: Regression, sweep: Sweep, wanted: IndicesOut) -> None:
+def drop_rounded(terms: Terms, problem: Regression, sweep: Sweep) -> None:
     """Drop terms until no rounded column is left."""
     term = rounded_term(terms, problem, sweep)
     while term >= 0:
-        move(terms, problem, sweep, with_links(terms, sweep, term), wanted)
+        move(terms, problem, sweep, with_links(terms, sweep, term))
         term = rounded_term(terms, problem, sweep)

@@ -13,7 +13,7 @@ from ..arrays import IndexMatrix, Indices, IndicesOut, Matrix, MatrixOut, Vector
 from ..jit.compiler import allocating_routine, inline_routine, routine
 from ..jit.lanes import WIDTH, entry, load, store
 from ..jit.memory import empty, empty_indices
-from ..linalg.vectors import add_multiple, aligned_empty, clear, copy, dot, fill, padded
+from ..linalg.vectors import add_multiple, clear, copy, dot, fill, padded
 
 # A column depends on the subset if no more than this is left of its square.
 DEPENDENT = 1e-11
@@ -21,6 +21,8 @@ DEPENDENT = 1e-11
 NEEDS, NEEDED_BY, CLASHES = 0, 1, 2
 # Entries of `counts`: terms held, columns swept, and columns of held terms that are dependent.
 HELD, RANK, SKIPPED = 0, 1, 2
+# So many rows of the table are swept together.
+_STRIP = 4
 
 
 class Terms(NamedTuple):
@@ -51,13 +53,14 @@ class Regression(NamedTuple):
 class Sweep(NamedTuple):
     """The current subset, and room to try a move from it."""
 
-    table: MatrixOut  # row p is z's, and row p + 1 is r's
+    table: MatrixOut  # the lower triangle; row p is z's, and row p + 1 is r's
     unswept: MatrixOut
     held: IndicesOut  # 1 or 0 for each term
     swept: IndicesOut  # and for each column
     counts: IndicesOut
     wear: VectorOut  # one entry: by how much rounding error may have grown in the table
     moved: IndicesOut  # the terms that a move adds or drops
+    wanted: IndicesOut  # room for a copy of `held`
     listed: IndicesOut  # the columns that it sweeps
     block: MatrixOut
     spare: VectorOut
@@ -65,19 +68,20 @@ class Sweep(NamedTuple):
 
 @allocating_routine
 def allocate_sweep(terms: Terms, problem: Regression, r: Vector) -> Sweep:
-    """Allocate, and form the cross products. Call `rebuild` next."""
+    """Allocate, and form the cross products. Then set a subset."""
     (p, h), n = problem.columns.shape, terms.starts.size - 1
-    cross = aligned_empty(p + 2, p + 2)
+    side = padded(p + 2)
+    cross = empty(side, side)
     clear(cross)
     for j in range(p):
         copy(problem.gram[j], cross[j])
-        cross[j, p] = cross[p, j] = dot(problem.z, problem.columns[j])
-        cross[j, p + 1] = cross[p + 1, j] = dot(r, problem.columns[j])
+        cross[p, j] = dot(problem.z, problem.columns[j])
+        cross[p + 1, j] = dot(r, problem.columns[j])
     cross[p, p] = dot(problem.z, problem.z)
-    cross[p, p + 1] = cross[p + 1, p] = dot(problem.z, r)
+    cross[p + 1, p] = dot(problem.z, r)
     return Sweep(
-        aligned_empty(p + 2, p + 2), cross, empty_indices(n), empty_indices(p), empty_indices(3),
-        empty(1), empty_indices(n), empty_indices(p + 2), empty(p + 2, p + 2),
+        empty(side, side), cross, empty_indices(n), empty_indices(p), empty_indices(3),
+        empty(1), empty_indices(n), empty_indices(n), empty_indices(p + 2), empty(p + 2, p + 2),
         empty(padded(max(p + 2, h))),
     )  # fmt: skip
 
@@ -85,14 +89,23 @@ def allocate_sweep(terms: Terms, problem: Regression, r: Vector) -> Sweep:
 @routine
 def _sweep_table(table: MatrixOut, j: int, row: VectorOut) -> None:
     width, inverse = table.shape[1], 1.0 / table[j, j]
-    for at in range(0, width, WIDTH):
+    for at in range(0, j, WIDTH):
         store(row, at, load(table, j * width + at))
-    for i in range(len(table)):
-        multiple = entry(row, i) * inverse
-        for at in range(0, width, WIDTH):
-            store(table, i * width + at, load(table, i * width + at) - multiple * load(row, at))
-    for i in range(len(table)):
-        table[i, j] = table[j, i] = entry(row, i) * abs(inverse)
+    for i in range(j, width):
+        row[i] = table[i, j]
+    for top in range(0, width, _STRIP):
+        a, b = entry(row, top) * inverse, entry(row, top + 1) * inverse
+        c, d = entry(row, top + 2) * inverse, entry(row, top + 3) * inverse
+        for at in range(0, top + _STRIP, WIDTH):
+            lanes, place = load(row, at), top * width + at
+            store(table, place, load(table, place) - a * lanes)
+            store(table, place + width, load(table, place + width) - b * lanes)
+            store(table, place + 2 * width, load(table, place + 2 * width) - c * lanes)
+            store(table, place + 3 * width, load(table, place + 3 * width) - d * lanes)
+    for at in range(0, j, WIDTH):
+        store(table, j * width + at, load(row, at) * abs(inverse))
+    for i in range(j, width):
+        table[i, j] = row[i] * abs(inverse)
     table[j, j] = -inverse
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from ..arrays import IndicesOut, MatrixOut, Vector, VectorOut
+from ..arrays import IndicesOut, Matrix, MatrixOut, Vector, VectorOut
 from ..constants import EPS
 from ..jit.compiler import inline_routine, routine
 from .simplex_problem import (
@@ -13,34 +13,56 @@ from .simplex_problem import (
     stiffness,
     sum_support,
 )
-from .vectors import add_multiple, dot, fill
+from .vectors import add_multiple, copy, dot, fill
 
 # The share of a wide support's curvature, for each candidate in it, that rounding error blurs.
 WIDE_DAMPING = 2e-15
 
 
 @routine
-def _solve(known: int, n: int, damping: float, hessian: MatrixOut, newton: MatrixOut) -> None:
-    """Set newton[1] = −H⁻¹ newton[0], for H on and above the diagonal.
+def _factorise(n: int, damping: float, hessian: MatrixOut, newton: MatrixOut) -> None:
+    """Factor H, given on and above the diagonal, as L D L′: L goes below it, and 1/D in newton[2].
 
-    Its factor goes below the diagonal, where the first `known` rows stand already. A `damping` at
-    rounding level turns a singular direction into a long stride to the boundary; it changes the
-    step, but not the problem or its solution.
+    A `damping` at rounding level turns a singular direction into a long stride to the boundary; it
+    changes the step, but not the problem or its solution.
     """
-    slope, step, inverse, scaled = newton[0], newton[1], newton[2], newton[3]
+    inverse, scaled = newton[2], newton[3]
     for i in range(n):
         row = hessian[i]
-        if i >= known:  # as L D L′, which needs no square roots
-            for j in range(i):
-                scaled[j] = hessian[j, i] - dot(scaled[:j], hessian[j])
-                row[j] = scaled[j] * inverse[j]
-            inverse[i] = 1.0 / (max(row[i] - dot(row[:i], scaled), 0.0) + damping * row[i] + 1e-150)
-        step[i] = -(slope[i] + dot(row[:i], step))
+        for j in range(i):
+            scaled[j] = hessian[j, i] - dot(scaled[:j], hessian[j])
+            row[j] = scaled[j] * inverse[j]
+        inverse[i] = 1.0 / (max(row[i] - dot(row[:i], scaled), 0.0) + damping * row[i] + 1e-150)
+
+
+@routine
+def _solve(n: int, factor: Matrix, newton: MatrixOut) -> None:
+    """After `_factorise`, set newton[1] = −H⁻¹ newton[0]."""
+    slope, step, inverse = newton[0], newton[1], newton[2]
+    for i in range(n):
+        step[i] = -(slope[i] + dot(factor[i, :i], step))
     for i in range(n - 1, -1, -1):
         value = step[i] * inverse[i]
         for j in range(n - 1, i, -1):
-            value -= hessian[j, i] * step[j]
+            value -= factor[j, i] * step[j]
         step[i] = value
+
+
+@routine
+def _remove(gone: int, n: int, factor: MatrixOut, newton: MatrixOut) -> None:
+    """Take a row and column out of a factored H of side n, by rotations with no square roots."""
+    inverse, rest, weight = newton[2], newton[3], 1.0 / newton[2, gone]
+    for i in range(gone + 1, n):
+        rest[i] = factor[i, gone]
+        copy(factor[i, :gone], factor[i - 1])
+    for j in range(gone + 1, n):
+        lead, old = rest[j], 1.0 / inverse[j]
+        inverse[j - 1] = 1.0 / (old + weight * lead * lead)
+        keep, take = old * inverse[j - 1], weight * lead * inverse[j - 1]
+        for i in range(j + 1, n):
+            factor[i - 1, j - 1] = keep * factor[i, j] + take * rest[i]
+            rest[i] -= lead * factor[i, j]
+        weight *= keep
 
 
 @inline_routine
@@ -60,15 +82,16 @@ def _put_heaviest_last(size: int, weights: Vector, support: IndicesOut) -> int:
 def finish(problem: Problem, size: int, weights: VectorOut, work: SimplexWorkspace) -> None:
     """Minimise over the listed support, dropping candidates whose weight reaches zero."""
     free, differences, hessian = work.support, work.differences, work.hessian
-    slope, step, n, known = work.newton[0], work.newton[1], size - 1, 0
+    slope, step, n = work.newton[0], work.newton[1], size - 1
     base = _put_heaviest_last(size, weights, free)
     for i in range(n):
         slope[i] = difference(problem, free[i], base, weights, work.sums, differences[i])
         for j in range(i + 1):
             hessian[j, i] = dot(differences[i], differences[j]) + stiffness(problem, base)
         hessian[i, i] += stiffness(problem, free[i])
+    _factorise(n, 4.0 * EPS * size, hessian, work.newton)
     while n:
-        _solve(known, n, 4.0 * EPS * size, hessian, work.newton)
+        _solve(n, hessian, work.newton)
         length, gain = 1.0, 0.0
         for i in range(n):
             gain += step[i]
@@ -83,10 +106,10 @@ def finish(problem: Problem, size: int, weights: VectorOut, work: SimplexWorkspa
             blocked = step[i] < 0.0 and weight <= 4.0 * EPS * weights[free[i]]
             weights[free[i]], slope[i] = 0.0 if blocked else weight, slope[i] * (1.0 - length)
             if blocked:
-                n, known = n - 1, i
-                free[i], slope[i] = free[n], slope[n]
-                for j in range(n):
-                    hessian[min(i, j), max(i, j)] = hessian[n if i == j else j, n]
+                _remove(i, n, hessian, work.newton)
+                n -= 1
+                for j in range(i, n):
+                    free[j], slope[j] = free[j + 1], slope[j + 1]
         if emptied or n == before:
             return
 
@@ -124,7 +147,8 @@ def _wide_step(
             else:
                 step[slot] = -give[slot] * (slope - mean / whole + dot(centred[:length], newton[1]))
         if sweep == 1:
-            _solve(0, length, 0.0, hessian, newton)
+            _factorise(length, 0.0, hessian, newton)
+            _solve(length, hessian, newton)
 
 
 @routine
