@@ -244,6 +244,8 @@ class AverageFit(FitWithMethods):
         }
         if self._weighing.l2_ratio is not None:
             settings["l2_ratio"] = self._weighing.l2_ratio
+        if self._fits.space.penalty != 1:
+            settings["penalty"] = self._fits.space.penalty
         return settings
 
     def _columns(self, level: Any) -> tuple[dict[str, Any], list[str]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..kernels.arrays import Bools, Floats, Ints
 from ..support.tables import Table
-from .criteria import INFORMATION, MALLOWS, penalty_variance
+from .criteria import INFORMATION, MALLOWS, error_variance, penalty_variance
 from .listed import model_names
 from .protocol import CandidateFits, Fitted
 from .weighing import Weighing
@@ -106,6 +106,6 @@ def near_the_best(
         kept = "given weights have" if name == "given" else f'a batch under "{name}" keeps'
         raise ValueError(f"{kept} no criterion values to measure delta by; use weight=")
     values = _values(candidates, weighing, fitted)
-    unit = 1.0 if name in INFORMATION else np.nan_to_num(penalty_variance(candidates))[:, None]
+    unit = 1.0 if name in INFORMATION else np.nan_to_num(error_variance(candidates))[:, None]
     near: Bools = values <= np.fmin.reduce(values, axis=1, keepdims=True) + delta * unit
     return near

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ..data.schema import Schema
 from ..kernels.arrays import Bools, Floats
 from ..results import summary
 from ..support import options
 from ..support.tables import Table, free_name
 from ..support.workers import spans
-from .criteria import INFORMATION, MALLOWS, penalty_variance
+from .criteria import INFORMATION, MALLOWS, error_variance
 from .listed import model_names
 from .model_space import ModelSpace
 from .protocol import CandidateFits, Fitted
@@ -34,7 +33,7 @@ def _criterion_columns(candidates: CandidateFits, name: str, values: Floats) -> 
     data, heading = candidates.data, _HEADINGS.get(name)
     if name in MALLOWS:
         with np.errstate(divide="ignore", invalid="ignore"):
-            heading, values = "Cp", values / penalty_variance(candidates) - data.facts.rows
+            heading, values = "Cp", values / error_variance(candidates) - data.facts.rows
     elif name not in INFORMATION:
         values = data.to_user_squares(values[None])[0]
     elif candidates.overdispersion is not None:
@@ -43,12 +42,15 @@ def _criterion_columns(candidates: CandidateFits, name: str, values: Floats) -> 
 
 
 def _coefficients(
-    schema: Schema, params: Floats, models: Bools, expand: bool
+    space: ModelSpace, params: Floats, models: Bools, expand: bool
 ) -> list[tuple[str, Any]]:
     """Return named columns of coefficients, blank where a model lacks the term."""
+    schema, unused = space.schema, (space.parent or space).unused
     lead, starts = int(schema.intercept), schema.term_starts
     columns: list[tuple[str, Any]] = [(schema.param_names[0], params[:, 0])] * lead
     for term, held, first, last in zip(schema.terms, models.T, starts, starts[1:], strict=False):
+        if unused is not None and unused[first]:
+            continue
         if last - first > 1 and not expand:
             columns.append((term, ["+" if is_held else "" for is_held in held]))
             continue
@@ -77,10 +79,12 @@ def selection_table(
         "cumulative": weights.cumsum(),
     }
     columns: dict[str, Any] = {"model": model_names(space, best) or best}
-    for heading, column in _coefficients(schema, params, space.models(best), expand):
+    for heading, column in _coefficients(space, params, space.models(best), expand):
         columns[free_name(heading, columns.keys() | statistics)] = column
     facts = {"response": schema.responses[0], "rows": candidates.data.nobs, "weights": name}
     facts["candidates"] = f"{count:,} of {len(space):,}"
+    if name in MALLOWS and space.penalty != 1:
+        facts["penalty"] = space.penalty
     if name in INFORMATION and candidates.overdispersion is not None:
         facts["c-hat"] = candidates.overdispersion[0]
     notes = [summary.heading(facts), *weighing.notes]

@@ -40,9 +40,11 @@ def _format_cells(values: Any) -> list[str]:
 
 
 def _format_entry(value: object, decimals: int | None) -> str:
-    if decimals is not None and isinstance(value, _FLOATS):
-        return f"{value:z.{decimals}f}"
-    return "" if value is np.ma.masked else format_cell(value)
+    """Write a cell, or nothing if it is masked or NaN."""
+    is_float = isinstance(value, _FLOATS)
+    if value is np.ma.masked or (is_float and value != value):
+        return ""
+    return f"{value:z.{decimals}f}" if is_float and decimals is not None else format_cell(value)
 
 
 def _width(text: str) -> int:
@@ -90,7 +92,7 @@ class Tabular:
     def to_markdown(self, *, decimals: int | None = None) -> str:
         """Write the whole table, without its title and notes, as a Markdown pipe table.
 
-        Names are escaped, so that they stay text.
+        Names are escaped, so that they stay text, and NaN is left blank.
 
         Parameters
         ----------
