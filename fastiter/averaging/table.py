@@ -18,6 +18,7 @@ from .weighing import Weighing
 
 _USUAL_ROWS = 1024
 _MODELS_AT_ONCE = 2**16
+_ROUNDING = 1e-12
 _HEADINGS = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "jma": "PRESS", "hrcp": "HRCp"}
 
 
@@ -69,6 +70,7 @@ def selection_table(
     best, weights, values = rank(candidates, weighing, fitted, count)
     kept, order = np.unique_inverse(best)
     params, loglik, explained = (a[order] for a in candidates.keeping(kept).describe())
+    explained[np.abs(explained) < _ROUNDING] = 0.0
     share = "within R2" if schema.absorbed else "R2"
     statistics = {
         "df": fitted.k[0, best].astype(np.int64) + candidates.further_parameters,

@@ -73,7 +73,10 @@ def from_series(series: Any, is_label: bool) -> Predictor:
         return _from_numbers(series.to_numpy(np.float64, na_value=np.nan))
     if kind in "Mm" and not is_label:
         return Predictor(series.mean(), (), series.min(), series.max(), series.std(ddof=0))
-    coded = series.astype("category").array
+    try:
+        coded = series.astype("category").array
+    except TypeError:  # lists, say, which a transform turns into numbers
+        return Predictor(series.iloc[0], (series.iloc[0],))
     counts = np.bincount(coded.codes + np.int64(1), minlength=len(coded.categories) + 1)[1:]
     common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_LEVELS)]
     labels = dict(zip(common.tolist(), coded.categories.take(common).tolist(), strict=True))

@@ -11,6 +11,7 @@ from .frames import is_table
 from .reading import count_rows
 from .rows import Rows
 
+_FEWEST_TO_TUNE = 5
 _ALLOWED = "a whole number, a scikit-learn splitter, or pairs of the rows to fit and to score"
 
 
@@ -37,8 +38,9 @@ def _dealt(rows: Rows, count: int, rng: Any) -> Splits:
 def _forward(live: Bools, count: int) -> Splits:
     """Cut the later half into blocks, each predicted from all that came before it."""
     places, total = np.cumsum(live) - 1, int(live.sum())
-    count = min(count, total // 2)
-    size = total // 2 // count
+    scored = max(min(total // 2, total - _FEWEST_TO_TUNE), 1)
+    count = min(count, scored)
+    size = scored // count
     folds = [
         (live & (places < start), live & (places >= start) & (places < start + size))
         for start in range(total - count * size, total, size)

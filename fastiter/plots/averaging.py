@@ -115,7 +115,8 @@ def density(fit: AverageFit, c: Any, *, level: float = 0.95, ax: Axes | None = N
 
 def _bars(ax: Axes | None, names: Any, values: Any) -> Axes:
     ax = axes_or_new(ax)
-    ax.bar_label(ax.barh(range(len(values)), values), fmt="{:.2g}", padding=3, fontsize="small")
+    labels = ["< 0.001" if 0 < value < 0.001 else f"{value:.2g}" for value in values]
+    ax.bar_label(ax.barh(range(len(values)), values), labels, padding=3, fontsize="small")
     name_ticks(ax.yaxis, names)
     ax.set_xmargin(0.12)
     ax.yaxis.set_inverted(True)

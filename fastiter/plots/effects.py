@@ -1,6 +1,7 @@
 """The mean along one predictor."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,9 @@ def effect(
     check_single_fit(fit, CompressedFit, "a fit that has effect()")
     table, ax = fit.effect(name, by=by, at=at, **keywords), axes_or_new(ax)
     along, *others = table.columns.values()
+    unit = ""
+    if isinstance(along[0], timedelta):  # matplotlib cannot place these
+        along, unit = [value / timedelta(days=1) for value in along], " (days)"
     groups = others[0] if by is not None else [None] * len(table)
     labels, marks = list(dict.fromkeys(groups)), []
     has_levels = bool(fit._predictors[name].levels)
@@ -55,7 +59,7 @@ def effect(
         marks.append(_draw(ax, places, table["estimate"][own], band, has_levels or own.size == 1))
     if by is not None:
         add_legend(ax, marks, (f"{by} = {format_cell(label)}" for label in labels))
-    ax.set_xlabel(format_cell(name), parse_math=False)
+    ax.set_xlabel(format_cell(name) + unit, parse_math=False)
     scale = ", on the link's scale" if str(keywords.get("scale")).lower() == "link" else ""
     ax.set_ylabel(f"mean of {format_cell(fit._schema.responses[0])}{scale}", parse_math=False)
     return ax

@@ -1,5 +1,6 @@
 """Fits that keep their compression."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -81,6 +82,8 @@ class CompressedFit(Fit):
         """
         grid = effect_grid(self._schema, self._predictors, name, by, at, points)
         results, notes = self._effect_at(grid, keywords)
+        if (encoding := self._schema.encoding) and encoding.rows < self._most_rows:
+            notes.append(f"Ranges and typical values are those of the first {encoding.rows:,} rows")
         return grid.table(results, self._schema.responses[0], notes)
 
     @property
@@ -89,7 +92,9 @@ class CompressedFit(Fit):
             return self._schema.encoding.predictors
         means, spreads = (a[0, : self._schema.p].tolist() for a in self._means_and_spreads())
         found = map(from_moments, means, spreads, strict=True)
-        return dict(zip(self._schema.names, found, strict=True))
+        pairs = zip(self._schema.names, found, strict=True)
+        # The compression keeps nothing of a column that is in no candidate.
+        return dict(pairs if self._outside is None else itertools.compress(pairs, ~self._outside))
 
     def _effect_at(self, grid: Grid, keywords: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         """Return an effect's columns, and notes on them."""

@@ -20,7 +20,7 @@ class Grid(NamedTuple):
 
     varying: dict[str, list[Any]]
     held: dict[str, Any]
-    rows: dict[str, list[Any]]  # all of those, in the fit's order
+    rows: dict[str, list[Any]]  # all the columns that the fit needs
 
     def table(self, results: dict[str, Any], response: str, notes: list[str]) -> Table:
         """Put results beside the values that vary."""
@@ -38,7 +38,7 @@ def _given_values(name: str, given: Any) -> list[Any]:
     values = read_list(given)
     if values == []:
         raise options.refuse(f"at[{name!r}]", given, "one value or several")
-    return [given] if values is None else values
+    return [given[()] if isinstance(given, np.ndarray) else given] if values is None else values
 
 
 def _refuse_shifts(schema: Schema) -> None:
@@ -78,9 +78,12 @@ def effect_grid(
     held = {key: own.typical for key, own in predictors.items()} | dict(given)
     held = {key: value for key, value in held.items() if key not in values}
     for key in held.keys() & given.keys():
-        if np.ndim(held[key]) or read_list(held[key]) is not None:
-            raise options.refuse(f"at[{key!r}]", held[key], f"one value, unless by={key!r}")
+        held[key], *more = _given_values(key, given[key])
+        if more:
+            raise options.refuse(f"at[{key!r}]", given[key], f"one value, unless by={key!r}")
     crossed = zip(*itertools.product(*reversed(values.values())), strict=True)
     varying = dict(zip(values, map(list, reversed(list(crossed))), strict=True))
-    rows = varying | {key: [value] * len(varying[along]) for key, value in held.items()}
-    return Grid(varying, held, {key: rows[key] for key in known if key in rows})
+    # Unnamed columns are matched by their order, and any that no model holds must be there too.
+    still = ({} if schema.encoding else dict.fromkeys(schema.names, 0.0)) | held
+    rows = {key: [value] * len(varying[along]) for key, value in still.items()}
+    return Grid(varying, held, rows | varying)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -25,8 +25,6 @@ from ..support import options
 from ..support.tables import Table
 from .compressed import CompressedFit
 from .effect import Grid
-
-_BAND = ("estimate", "lower", "upper")
 
 # Maps contrasts and a level to lower and upper limits, (2, R, n).
 type Limits = Callable[[Contrasts, float], Floats]
@@ -134,25 +132,20 @@ class InferentialFit(CompressedFit):
         return self._summary(options.confidence_level(level), standardize)
 
     def _effect_at(self, grid: Grid, keywords: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        notes = []
+        level, notes = 0.0, []
         if not self._at_mean_effects(grid, keywords):
             band = self.mean_interval(grid.rows, **keywords)
         else:
-            # Under clusters the level has no interval, but a difference from it has.
-            columns, anchored = (
-                self._columns_at(grid),
-                self._blind is not None and self._blind[0, 0],
-            )
-            centre = self._means_and_spreads()[0][0, : self._schema.p] * anchored
-            band = self.interval(np.insert(columns - centre, 0, not anchored, axis=1), **keywords)
+            contrasts = np.insert(self._columns_at(grid), 0, 1.0, axis=1)
+            centre = np.r_[1.0, self._means_and_spreads()[0][0, : self._schema.p]]
             notes.append("Absorbed effects are held at their mean")
-            if anchored:
-                level = self._predict(centre[None, None])[0]
-                moved = {key: getattr(band, key) + level for key in _BAND}
-                band = replace(band, **moved)
+            # Under clusters the overall level has no interval, but a difference from it has.
+            if self._covariance.can_be_blind and np.isnan(self.interval(centre).lower):
+                level, contrasts = centre @ self.params, contrasts - centre
                 notes.append("The band is for the change from the columns' means")
+            band = self.interval(contrasts, **keywords)
         notes.insert(0, f"{100 * band.level:.10g}% band at each point, method: {band.method}")
-        return {key: getattr(band, key) for key in _BAND}, notes
+        return {key: level + getattr(band, key) for key in ("estimate", "lower", "upper")}, notes
 
     def _smoothers(self) -> Smoothers:
         raise NotImplementedError

@@ -60,6 +60,17 @@ def test_rows_that_the_fit_leaves_out_set_no_range():
     assert list(fit.effect("g")["g"]) == ["b", "c"]
 
 
+def test_a_sum_of_compressions_says_whose_range_it_has():
+    parts = [fi.compress("y ~ x", part) for part in (FRAME[:20], FRAME[20:])]
+    assert "first 20 rows" in str(fi.ols(sum(parts)).effect("x"))
+    assert "first" not in str(fi.ols(parts[0]).effect("x"))
+
+
+def test_a_column_of_lists_can_still_be_fitted():
+    frame = FRAME.assign(tags=[["t"] * size for size in FRAME["size"]])
+    assert_close(fi.ols("y ~ I(tags.str.len())", frame).coef, fi.ols("y ~ size", frame).coef)
+
+
 def test_dates_have_a_range():
     frame = FRAME.assign(day=pd.date_range("2020-01-01", periods=60))
     fit = fi.ols("y ~ I((day - day.min()).dt.days) + z", frame)
@@ -93,12 +104,22 @@ def test_absorbed_effects_are_held_at_their_mean_or_at_a_given_level():
     assert_close(band(table), np.c_[test.effect, test.conf_int()])
 
 
-def test_under_clusters_the_band_is_for_the_change_from_the_means():
-    frame = FRAME.assign(region=np.where(FRAME.firm < 4, "north", "south"))
+@pytest.mark.parametrize("origin", [0, 1000])
+def test_under_clusters_the_band_is_for_the_change_from_the_means(origin):
+    frame = FRAME.assign(z=FRAME.z + origin, region=np.where(FRAME.firm < 4, "north", "south"))
     fit = fi.ols("y ~ x + z + region", frame, absorb="firm", cluster="firm")
     slope = fit.conf_int().to_frame().loc["x"].to_numpy()
     table = fit.effect("x", at={"x": FRAME.x.mean() + np.array([0, 2])})
     assert_close(band(table), FRAME.y.mean() + np.outer([0, 2], slope))
+
+
+def test_a_column_that_no_model_holds_is_no_predictor():
+    X, y = regression(p=3)
+    fit = fi.average(X, y, models=[[0], [0, 2]])
+    table = fit.effect("x2", at={"x2": [0, 1]})
+    assert_close(table["estimate"], fit.predict([[X[:, 0].mean(), 9, x] for x in (0, 1)]))
+    with pytest.raises(ValueError, match="one of 'x0', 'x2'"):
+        fit.effect("x1")
 
 
 def test_a_predictor_may_share_a_name_with_a_result():

@@ -30,6 +30,7 @@ class Encoding:
     expressions: tuple[Expression, ...]
     dtypes: dict[str, Any]
     predictors: dict[str, Predictor]
+    rows: int  # those that it learnt from, which a sum of compressions outgrows
     intercept: bool
     names: tuple[str, ...]
     terms: tuple[str, ...]

@@ -190,6 +190,7 @@ def encode(
         expressions=tuple(others.values()),
         dtypes={name: columns[name].dtype for e in others.values() for name in e.last.columns},
         predictors=_predictors(columns, others.values(), used),
+        rows=len(y),
         intercept=intercept,
         names=_distinct(spec.column_names[intercept:]),
         terms=terms,
