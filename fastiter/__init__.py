@@ -8,10 +8,12 @@ from . import datasets, kernels, theory
 from .averaging.candidates import Candidates
 from .averaging.entry import average, candidates
 from .averaging.fit import AverageFit
+from .averaging.glm_fit import GLMAverageFit
 from .averaging.models import nested, subsets
 from .comparison import compare
 from .data.compressed import Compressed
 from .data.sources import compress
+from .generalized.single import GLMFit, glm
 from .inference.interval import Interval
 from .inference.mixtures import bootstrap_interval, mata_cdf, mata_interval, mata_pdf, wald_interval
 from .inference.weights import ic_weights, mmae_weights, simplex_weights
@@ -34,6 +36,8 @@ __all__ = [
     "Candidates",
     "Collinearity",
     "Compressed",
+    "GLMAverageFit",
+    "GLMFit",
     "Interval",
     "IterationFit",
     "MatrixFreeFit",
@@ -49,6 +53,7 @@ __all__ = [
     "compress",
     "datasets",
     "doubling",
+    "glm",
     "ic_weights",
     "iterate",
     "iteration_matrix",

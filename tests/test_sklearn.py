@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 import fastiter as fi
-from fastiter.sklearn import IterationRegressor, ModelAverageRegressor
+from fastiter.sklearn import IterationRegressor, ModelAverageClassifier, ModelAverageRegressor
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(40, 4)) + rng.normal(size=(40, 1))
@@ -42,6 +42,22 @@ def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.filterwarnings("ignore:the data are separated")
+@parametrize_with_checks([ModelAverageClassifier()])
+def test_scikit_learns_own_checks_of_the_classifier(estimator, check):
+    check(estimator)
+
+
+def test_the_classifier_and_a_regressor_with_a_family_are_the_average():
+    labels, counts = np.where(y + rng.normal(size=40) > 2, "yes", "no"), rng.poisson(3, 40)
+    classifier = ModelAverageClassifier(link="probit").fit(X, labels)
+    expected = fi.average(X, labels == "yes", family="binomial", link="probit").predict(X)
+    assert_allclose(classifier.predict_proba(X), np.column_stack([1 - expected, expected]))
+    assert_array_equal(classifier.predict(X), np.where(expected > 0.5, "yes", "no"))
+    regressor = ModelAverageRegressor(family="poisson").fit(X, counts)
+    assert_allclose(regressor.predict(X), fi.average(X, counts, family="poisson").predict(X))
+
+
 @both
 def test_scikit_learns_check_of_column_names(adapter):
     check_dataframe_column_names_consistency(adapter.__name__, adapter())
@@ -52,7 +68,7 @@ def test_parameters_mirror_the_function(adapter):
     keywords = inspect.signature(ADAPTERS[adapter]).parameters
     ours = in_fastiters_words(adapter().get_params())
     data = {"X", "y", "data", "sample_weight", "missing", "cluster", "absorb"}
-    assert set(keywords) - set(ours) == data
+    assert set(keywords) - set(ours) - {"offset", "trials"} == data
     assert all(value == keywords[name].default for name, value in ours.items() if name != "models")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data.compressed import Compressed
 from ..kernels.arrays import Bools, Floats
+from ..support import options
 from ..support.workers import spans
 from .contrasts import Basis, Contrasts, express, parameter_contrasts
 
@@ -44,6 +45,17 @@ def estimable_parameters(data: Compressed) -> Bools:
         return slopes
     first = _estimable_contrasts(data, parameter_contrasts(schema.p, True, np.zeros(1, int)))
     return np.concatenate([first, slopes], axis=1)
+
+
+def warn_of_rank(data: Compressed) -> None:
+    """Name the parameters that the data do not determine."""
+    unknown = ~estimable_parameters(data)
+    names = [data.schema.param_names[j] for j in np.flatnonzero(unknown.any(axis=0))]
+    where = f" in {data.deficient.sum():,} of the designs" if len(unknown) > 1 else ""
+    options.warn(
+        f"X lacks full rank{where}, so the data do not determine {options.listing(names)}. They "
+        "have the minimum-norm solution, with NaN for their standard errors and intervals"
+    )
 
 
 def _dense(rows: Any, span: tuple[int, int], columns: Any = slice(None)) -> Floats:

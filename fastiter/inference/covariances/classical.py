@@ -42,12 +42,12 @@ class Covariance:
         About how many numbers `spread` works on for each contrast, beyond its coordinates.
     """
 
-    name: ClassVar[str] = "classical"
+    name: str = "classical"
     needs_rows: ClassVar[bool] = False
     needs_final_basis: ClassVar[bool] = False  # or else `in_basis` can come later
     needs_clusters: ClassVar[bool] = False
     needs_order: ClassVar[bool] = False
-    can_be_blind: ClassVar[bool] = False
+    can_be_blind: bool = False
     omega: Floats | None = None
     entries: int = 0
 

@@ -1,0 +1,173 @@
+"""Fitting candidates by maximum likelihood, each at most once while there is room to keep them."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..generalized.full_model import NOT_CONVERGED_MESSAGE, FullModel
+from ..generalized.likelihood import Likelihood, put, take, working_entries
+from ..generalized.separation import describe, find_separated, separating_terms
+from ..inference.covariances.dependent import matrix_power
+from ..kernels.arrays import Floats, Ints
+from ..kernels.glm.models import DEVIANCE, STATUS, Entries
+from .model_space import ModelSpace
+
+# The most numbers that a single fit and a batch keep. Memory is taken only as they are written.
+_KEPT_ENTRIES, _KEPT_BATCH_ENTRIES = 2**27, 2**24
+# From so many candidates on, it pays to fit them in order of their likeness.
+_SORTED_FROM = 64
+
+type Arrays = tuple[NDArray[Any], ...]
+
+
+class _Memory:
+    """Rows of some arrays, by number, unless `count` of them would pass `room` entries."""
+
+    def __init__(self, count: int, room: int) -> None:
+        self._count, self._room = count, room
+        self._kept: tuple[NDArray[np.bool_], Arrays] | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[int, int]]:
+        return _Memory, (self._count, self._room)
+
+    def recall(self, numbers: Ints, compute: Callable[[Ints | slice], Arrays]) -> Arrays:
+        """Return some rows; compute(positions among the numbers) gives those that are new."""
+        if (kept := self._kept) is None:
+            found = compute(slice(None))
+            if self._count * sum(array[:1].size for array in found) > 2 * self._room:
+                return found
+            empty = tuple(np.zeros((self._count, *a.shape[1:]), a.dtype) for a in found)
+            kept = np.zeros(self._count, bool), empty
+            self._keep(kept, numbers, found)
+            self._kept = self._kept or kept
+            return found
+        if (new := np.flatnonzero(~kept[0][numbers])).size:
+            self._keep(kept, numbers[new], compute(new))
+        return tuple(array.take(numbers, axis=0) for array in kept[1])
+
+    @staticmethod
+    def _keep(kept: tuple[NDArray[np.bool_], Arrays], numbers: Ints, found: Arrays) -> None:
+        for array, own in zip(kept[1], found, strict=True):
+            array[numbers] = own
+        kept[0][numbers] = True
+
+
+class ExactFits:
+    """The fits of a space's candidates. Methods take replications, in order, and candidates."""
+
+    def __init__(self, space: ModelSpace, full: FullModel, stands_in: bool) -> None:
+        self._space, self._full, self._stands_in = space, full, stands_in
+        self._is_single = full.data.schema.layout == "single"
+        count = full.data.replications * len(space)
+        self._fits = _Memory(count, _KEPT_ENTRIES if self._is_single else _KEPT_BATCH_ENTRIES)
+        self._roots = _Memory(count, _KEPT_BATCH_ENTRIES)
+
+    def maximised(self, owners: Ints, candidates: Ints) -> Entries:
+        """Return exact fits. One that does not exist is an error, or in a batch NaN."""
+        numbers = owners * len(self._space) + candidates
+        found = self._fits.recall(numbers, lambda own: self._fit(owners[own], candidates[own])[1:])
+        return Entries(owners, *found)
+
+    def used(self, owners: Ints, candidates: Ints) -> Entries:
+        """Return the fits that an average is made of."""
+        separated = self._full.separated[owners]
+        if not (self._stands_in and separated.any()):
+            return self.maximised(owners, candidates)
+        entries = self._start(owners, candidates)
+        if (exact := np.flatnonzero(~separated)).size:
+            put(entries, exact, self.maximised(owners[exact], candidates[exact]))
+        entries.figures[separated, DEVIANCE] = np.nan
+        return entries
+
+    def roots(self, fits: Entries, candidates: Ints) -> Floats:
+        """Return, for fits from `used`, square roots of their coefficients' covariance matrices."""
+
+        def compute(own: Ints | slice) -> Arrays:
+            return (self._root_covariances(take(fits, np.arange(candidates.size)[own])),)
+
+        return self._roots.recall(fits.owners * len(self._space) + candidates, compute)[0]
+
+    def _start(self, owners: Ints, candidates: Ints) -> Entries:
+        full = self._full
+        return working_entries(
+            self._space.arrays, full.data, owners, candidates, full.theta[owners]
+        )
+
+    def _fit(self, owners: Ints, candidates: Ints) -> Entries:
+        full, entries = self._full, self._start(owners, candidates)
+        # If the full model has a maximum then so has each candidate, and else each must show it.
+        likelihood, proves = full.checked_likelihood(), bool(full.separated[owners].any())
+        if owners.size < _SORTED_FROM or proves:
+            likelihood.fit(entries, proves=proves)
+        else:
+            order = self._by_likeness(entries)
+            put(entries, order, likelihood.fit(take(entries, order), chained=True))
+        if entries.figures[:, STATUS].any():
+            self._settle_failures(likelihood, entries)
+        return entries
+
+    def _by_likeness(self, entries: Entries) -> Ints:
+        """Order candidates so that neighbours differ only in their weakest columns.
+
+        The working problem errs alike for those, so one's correction gives the next a close start.
+        """
+        owners, sizes = entries.owners, np.abs(entries.beta[:, 1:])
+        if owners[0] == owners[-1]:
+            strengths = sizes.mean(axis=0, keepdims=True)
+        else:
+            _, starts, which = np.unique(owners, return_index=True, return_inverse=True)
+            strengths = np.add.reduceat(sizes, starts)[which]
+        places = 0.5 ** np.argsort(np.argsort(-strengths))
+        return np.lexsort((np.vecdot(entries.free[:, 1:], places), owners))
+
+    def _settle_failures(self, likelihood: Likelihood, entries: Entries) -> None:
+        full = self._full
+        for e in np.flatnonzero(entries.figures[:, STATUS]):
+            if np.isnan(entries.beta[e]).any() and np.isnan(entries.figures[e, STATUS]):
+                continue
+            own = take(entries, np.array([e]))
+            separated = find_separated(likelihood, full.data, own)[0]
+            if not own.figures[0, STATUS]:
+                continue
+            if not self._is_single:  # one failure fails the replication
+                same = entries.owners == own.owners[0]
+                entries.beta[same] = entries.figures[same] = np.nan
+            elif separated:
+                terms = separating_terms(likelihood, 0, own.free[0], full.data.schema)
+                raise ValueError(
+                    f"{describe(terms)}, and an information criterion has nothing to weigh. Use "
+                    'the default, criterion="mmae", or merge or drop levels'
+                )
+            else:
+                raise RuntimeError(NOT_CONVERGED_MESSAGE)
+
+    def _root_covariances(self, fits: Entries) -> Floats:
+        full, owners = self._full, fits.owners
+        family, (roots, pearson) = (
+            full.likelihood.family,
+            full.checked_likelihood().invert_information(fits),
+        )
+        if full.covariance.omega is not None:
+            return np.asarray(self._root_scores[owners] @ (roots.mT @ roots))
+        if not family.has_dispersion:
+            return roots
+        spare = full.data.facts.rows[owners] - fits.free.sum(axis=1)
+        own = (
+            full.covariance.pearson[owners]
+            if family.is_quasi
+            else pearson / np.where(spare > 0, spare, np.nan)
+        )
+        return np.asarray(roots * np.sqrt(own)[:, None, None])
+
+    @cached_property
+    def _root_scores(self) -> Floats:
+        """Square roots of the robust covariance of the full model's scores."""
+        data, omega = self._full.data, self._full.covariance.omega
+        assert omega is not None
+        root = matrix_power(*np.linalg.eigh(np.nan_to_num(omega)), 0.5, 0.0)
+        first = root[:, :, :1] * np.sqrt(data.facts.weight)[:, None, None]
+        both = np.concatenate([first, root[:, :, 1:] @ data.arrays.factor], axis=2)
+        return np.asarray(both * data.responses.norm[:, None, None])

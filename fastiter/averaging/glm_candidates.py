@@ -1,0 +1,247 @@
+"""Candidates that are generalized linear models."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..data.compressed import Compressed
+from ..generalized.full_model import FullModel
+from ..inference.contrasts import Tile
+from ..inference.covariances.classical import Covariance
+from ..inference.exact import Smoothers
+from ..kernels.arrays import Floats, Ints
+from ..kernels.glm.models import DEVIANCE, THETA, Entries
+from ..results.compressed import without_errors
+from ..support.progress import progress
+from ..support.workers import BLOCK_COST, spans
+from .exact_fits import ExactFits
+from .linear import LinearCandidates
+from .model_space import ModelSpace
+from .protocol import Averages, Described, Fitted, Moments
+from .support import Support
+
+_CHUNK_ENTRIES = 2**21
+# The time between two steps of the progress bar.
+_CHUNK_COST = 2e8
+
+
+def add_by_owner(owners: Ints, values: Floats, out: Floats) -> None:
+    """Add each row of values to its owner's row of `out`; the owners are in order."""
+    if owners[0] == owners[-1]:
+        out[owners[0]] += values.sum(axis=0)
+        return
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    out[owners[starts]] += np.add.reduceat(values, starts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GLMCandidates:
+    """The `CandidateFits` of a family: `working` is theirs on the full model's working problem.
+
+    Where the full model is separated, the working fits stand in for exact ones if `stands_in`.
+    """
+
+    working: LinearCandidates
+    full: FullModel
+    stands_in: bool
+
+    is_linear = False
+
+    @property
+    def space(self) -> ModelSpace:
+        """Which terms each holds."""
+        return self.working.space
+
+    @property
+    def covariance(self) -> Covariance:
+        """The working problem, and how its estimates vary."""
+        return self.working.covariance
+
+    @property
+    def data(self) -> Compressed:
+        """The working problem."""
+        return self.working.data
+
+    @property
+    def sigma2(self) -> float | Floats | None:
+        """Each replication's dispersion, unless it is plainly the working problem's variance."""
+        return self.working.sigma2
+
+    @property
+    def workers(self) -> int:
+        """The number of threads."""
+        return self.working.workers
+
+    @property
+    def further_parameters(self) -> int:
+        """1 for a θ or a dispersion in the likelihood, and else 0."""
+        return self.full.likelihood.family.further_parameters
+
+    @property
+    def overdispersion(self) -> Floats | None:
+        """For a quasi family, each replication's ĉ."""
+        return self.full.covariance.pearson if self.full.likelihood.family.is_quasi else None
+
+    @cached_property
+    def exact(self) -> ExactFits:
+        """The candidates' own fits."""
+        return ExactFits(self.space, self.full, self.stands_in)
+
+    def spans(self, length: int | None = None) -> list[tuple[int, int]]:
+        """Cut the replications into blocks."""
+        cost = min(len(self.space), 10) * self.full.likelihood.fit_cost(self.data.schema.p / 2)
+        first, last = self.working.spans(length)[0]
+        return spans(self.data.replications, min(last - first, 10 * BLOCK_COST / cost))
+
+    def fit(self, first: int, last: int, residuals: bool, rss: bool) -> Fitted:
+        """Fit every candidate to the working problem, for a span of replications."""
+        fitted, failed = self.working.fit(first, last, residuals, rss), self.full.failed[first:last]
+        if not failed.any():
+            return fitted
+        return fitted._replace(penalty_df=np.where(failed[:, None], np.nan, fitted.penalty_df))
+
+    def loglik(self, fitted: Fitted, first: int, last: int) -> Floats:
+        """Fit exactly the candidates that can have weight, and return their log-likelihoods.
+
+        A replication in which one of them has no fit is all NaN.
+        """
+        values = np.full((last - first, len(self.space)), np.nan)
+        usable = np.broadcast_to(~np.isnan(fitted.penalty_df), values.shape)
+        owners, candidates = np.divmod(np.flatnonzero(usable), len(self.space))
+        likelihood, found = self.full.likelihood, np.empty(owners.size)
+        size = max(_CHUNK_COST / likelihood.fit_cost(self.data.schema.p / 2), 64)
+        with progress(owners.size if owners.size > size else None, "models") as bar:
+            for start, stop in spans(owners.size, size):
+                own = self.exact.maximised(first + owners[start:stop], candidates[start:stop])
+                found[start:stop] = likelihood.loglik(own.owners, own.figures)
+                bar.update(stop - start)
+        values[usable] = found
+        values[owners[np.isnan(found)]] = np.nan
+        return values
+
+    def describe(self) -> Described:
+        """Describe every candidate of a single fit."""
+        likelihood, intercept = self.full.likelihood, self.data.schema.intercept
+        candidates = np.arange(len(self.space))
+        owners, _, beta, figures = self.exact.used(np.zeros_like(candidates), candidates)
+        null = likelihood.null_deviance(owners, figures[:, THETA], intercept)
+        params, loglik = (
+            likelihood.to_user(owners, beta, intercept),
+            likelihood.loglik(owners, figures),
+        )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return Described(params, loglik, 1 - figures[:, DEVIANCE] / null)
+
+    def weighted(
+        self, first: int, support: Support, entries: float
+    ) -> Iterator[tuple[slice, Ints, Floats, Entries]]:
+        """Yield parts of a support, their candidates, weights (part, 1) and fits.
+
+        The caller works on so many `entries` for each candidate.
+        """
+        sizes = np.diff(support.starts)
+        owners = np.repeat(np.arange(first, first + sizes.size), sizes)
+        for span in spans(owners.size, _CHUNK_ENTRIES / max(entries, 1)) if owners.size else ():
+            own = slice(*span)
+            candidates = support.candidates[own]
+            fits = self.exact.used(owners[own], candidates)
+            yield own, candidates, support.weights[own, None], fits
+
+    def estimates(self, tile: Tile, support: Support) -> tuple[Floats, Floats, Floats]:
+        """Return the weighted candidates' offsets and standard errors, (n, entries), and df."""
+        data, (_, n, width) = self.data, tile.unit.shape
+        (offsets, se), df = np.empty((2, n, support.weights.size)), np.empty(support.weights.size)
+        # The tile's intercept is a column of unit length, and its response is centred and scaled.
+        unit = tile.unit * data.responses.scale[tile.own, None, None]
+        unit[:, :, 0] *= np.sqrt(data.facts.weight[tile.own, None])
+        means = data.responses.origin + data.responses.offset
+        for own, candidates, _, fits in self.weighted(tile.first, support, width * (n + width)):
+            owners, contrasts = (
+                fits.owners,
+                unit if len(unit) == 1 else unit[fits.owners - tile.first],
+            )
+            values = np.matvec(contrasts, fits.beta) - contrasts[:, :, 0] * means[owners, None]
+            loadings = contrasts @ self.exact.roots(fits, candidates).mT
+            offsets[:, own], se[:, own] = values.T, np.sqrt(np.vecdot(loadings, loadings)).T
+            spare = data.facts.rows[owners] - fits.free.sum(axis=1)
+            df[own] = np.where(spare > 0, spare, np.inf)
+        self.covariance.limit_df(df, tile, support.starts)
+        return offsets, se, df
+
+    def average(self, first: int, support: Support, fitted: Fitted | None, out: Averages) -> None:
+        """Average the exact fits of the replications from `first` on. There is no RSS."""
+        own, schema = slice(first, first + support.starts.size - 1), self.data.schema
+        out.edf[own], out.rss[own] = np.where(np.diff(support.starts), 0.0, np.nan), np.nan
+        out.params[own] = out.edf[own, None]
+        for *_, weights, fits in self.weighted(first, support, 4 * schema.p):
+            params = self.full.likelihood.to_user(fits.owners, fits.beta, schema.intercept)
+            add_by_owner(fits.owners, weights * params, out.params)
+            add_by_owner(fits.owners, weights[:, 0] * fits.free.sum(axis=1), out.edf)
+        out.params[own][np.isnan(out.params[own]).any(axis=1)] = np.nan
+
+    def moments(self, support: Support, whole: bool) -> Moments:
+        """Sum w (V + δδ′) over the weighted candidates; `cov` only if `whole`."""
+        data, to_user, intercept = (
+            self.data,
+            self.full.likelihood.to_user,
+            self.data.schema.intercept,
+        )
+        n, lead = data.schema.p + intercept, int(not intercept)
+        mean, held, squares, held_squares = np.zeros((4, data.replications, n))
+        cov = np.zeros((data.replications, n, n)) if whole else None
+        for *_, weights, fits in self.weighted(0, support, 4 * n):
+            add_by_owner(fits.owners, weights * to_user(fits.owners, fits.beta, intercept), mean)
+            add_by_owner(fits.owners, weights * fits.free[:, lead:], held)
+        held[held == 0] = np.nan
+        held_mean = mean / held
+        for _, candidates, weights, fits in self.weighted(0, support, 4 * n * n):
+            owners = fits.owners
+            params = to_user(owners, fits.beta, intercept)
+            roots = to_user(owners, self.exact.roots(fits, candidates), intercept)
+            variances, gaps = np.einsum("eij,eij->ej", roots, roots), params - mean[owners]
+            add_by_owner(owners, weights * (variances + gaps**2), squares)
+            around = np.where(fits.free[:, lead:], variances + (params - held_mean[owners]) ** 2, 0)
+            add_by_owner(owners, weights * around, held_squares)
+            if cov is not None:
+                spread = np.concatenate([roots, gaps[:, None]], axis=1)
+                add_by_owner(owners, weights[:, None] * (spread.mT @ spread), cov)
+        unknown = np.zeros(mean.shape, bool) | (np.diff(support.starts) == 0)[:, None]
+        constant, unused = data.columns.norm[:, :-1] == 0, self.space.unused
+        unknown[:, int(intercept) :] |= constant if unused is None else constant & ~unused
+        se, cov = without_errors(unknown, np.sqrt(squares), cov)
+        return Moments(se, cov, held_mean, np.sqrt(held_squares / held))
+
+    def means(self, support: Support, X: Floats, shifts: Floats) -> Floats:
+        """Average the candidates' means at rows (1 or R, rows, p) with offsets (1 or R, rows)."""
+        likelihood, (count, p) = self.full.likelihood, X.shape[1:]
+        total = np.where(np.diff(support.starts)[:, None], np.zeros(count), np.nan)
+        for start, stop in spans(count, _CHUNK_ENTRIES / 8 / p) if count else ():
+            rows, moved, out = X[:, start:stop], shifts[:, start:stop], total[:, start:stop]
+            entries = 8 * (stop - start) * (1 if len(X) == 1 else p / 8)
+            for *_, weights, (owners, _, beta, _) in self.weighted(0, support, entries):
+                predictors = likelihood.predictors(owners, beta, rows)
+                predictors += moved if len(moved) == 1 else moved[owners]
+                add_by_owner(owners, weights * likelihood.family.means(predictors), out)
+        return total
+
+    def smoothers(self) -> Smoothers:
+        """Return the guide, which leaves a separated replication the full model's interval."""
+        guide, separated = self.working.smoothers(), self.full.separated
+
+        def leave(first: int, last: int, vectors: Floats) -> tuple[Floats, Floats, Floats]:
+            left, linear, quadratic = guide.leave(first, last, vectors)
+            left[separated[first:last]] = 0.0
+            return left, linear, quadratic
+
+        return guide._replace(leave=leave)
+
+    def over(self, space: ModelSpace) -> Self:
+        """Return the candidates of another space, which has the same full model."""
+        return replace(self, working=self.working.over(space))
+
+    def keeping(self, kept: Ints) -> Self:
+        """Return some of the candidates, with the full model and the guide of them all."""
+        return self.over(self.space.keeping(kept))

@@ -1,0 +1,140 @@
+"""The average of generalized linear models."""
+
+import functools
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..data.bad_values import with_nan_rows
+from ..generalized.families import Family
+from ..generalized.fit import GeneralizedFit
+from ..generalized.full_model import FullModel, Request, fit_full_model
+from ..generalized.responses import Given, read_responses
+from ..generalized.separation import describe
+from ..inference.covariances.choice import Choice
+from ..inference.interval import Interval
+from ..kernels.arrays import Floats
+from ..kernels.glm.models import DEVIANCE
+from ..results.inferential import Limits
+from ..support import options
+from ..support.names import IntervalMethod, Scale
+from .enumeration import build_space, read_for_candidates
+from .fit import AverageFit
+from .glm_candidates import GLMCandidates
+from .linear import LinearCandidates
+from .refits import refit_limits
+from .rounded import inflation_caps
+
+
+def generalized_candidates(
+    given: Given, family: Family, models: Any, choice: Choice, stands_in: bool
+) -> GLMCandidates:
+    """Fit the full model, and return the candidates; the class explains `stands_in`."""
+    checked = read_responses(given, family, functools.partial(read_for_candidates, models))
+    space = build_space(models, checked.rows.schema, checked.Y.shape[1])
+    used = None if space.unused is None else ~space.unused
+    full, rows = fit_full_model(checked, Request(family, choice, rescues=True, used=used))
+    data, covariance = full.data, full.covariance
+    if family.is_quasi and data.schema.layout == "single" and not data.df[0]:
+        raise data.lacks_df(f'family="{family.name}"')
+    sigma2 = covariance.dispersion if covariance.is_known else None
+    if covariance.is_known and not data.df.all():
+        space = replace(space, may_saturate=True)
+    caps = inflation_caps(space, data, rows)
+    working = LinearCandidates(space, covariance, sigma2, choice.settings.workers, caps)
+    return GLMCandidates(working, full, stands_in)
+
+
+def warn_of_separation(fits: GLMCandidates) -> None:
+    """Give an average of separated data its one warning."""
+    (found,), remedy = fits.full.separated.nonzero(), "Firth's fit stands in for the full model"
+    if fits.full.separating:
+        options.warn(f"{describe(fits.full.separating)}. {remedy}, and intervals are its Wald's")
+    elif found.size:
+        options.warn(
+            f"{found.size:,} of {fits.data.replications:,} replications, starting with number "
+            f"{found[0]}, have separated data. There, {remedy}"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GLMAverageFit(GeneralizedFit, AverageFit):
+    """The result of `average` with a family or an offset.
+
+    It has all that an `AverageFit` has but `prediction_interval`. `deviance` and `loglik` are those
+    of the averaged means.
+    """
+
+    @property
+    def separated(self) -> Any:
+        """Whether the data are separated, so that Firth's fit stands in for the full model."""
+        return self._schema.present(self._full_model.separated)
+
+    def mean_interval(
+        self,
+        X: Any,
+        *,
+        level: float = 0.95,
+        method: IntervalMethod = "guided",
+        draws: int = 1000,
+        rng: Any = None,
+        scale: Scale = "response",
+        offset: Any = None,
+        absorb: Any = None,
+    ) -> Interval:
+        """Compute confidence intervals for the mean at new rows, made on the scale of the link.
+
+        Parameters
+        ----------
+        X, scale, offset, absorb
+            As for `predict`.
+        level, method, draws, rng
+            As for `conf_int`.
+
+        Returns
+        -------
+        Interval
+            Laid out as `predict` is.
+        """
+        how = self._method(method, draws, rng)
+        return self._mean_interval(X, absorb, offset, scale, level, how)
+
+    @property
+    def _fits(self) -> GLMCandidates:
+        fits = self._candidates._fits
+        assert isinstance(fits, GLMCandidates)
+        return fits
+
+    @property
+    def _full_model(self) -> FullModel:
+        return self._fits.full
+
+    @cached_property
+    def _figures(self) -> Floats:
+        full = self._full_model
+        likelihood, figures = full.checked_likelihood(), full.figures.copy()
+        means = self._fits.means(self._weighing.support, likelihood.X, likelihood.offset)
+        figures[:, DEVIANCE] = likelihood.deviance(means, full.theta)
+        return figures
+
+    def _means_at(self, X: Any, predictors: Floats, shifts: Floats) -> Floats:
+        rows, incomplete, _ = self._read_new_rows(X, None)
+        rows = rows if isinstance(rows, np.ndarray) else rows.toarray()[None]
+        shifts = shifts if incomplete is None else shifts[:, ~incomplete]
+        means = self._fits.means(self._weighing.support, rows, shifts)
+        return means if incomplete is None else with_nan_rows(means, incomplete)
+
+    def _method(self, method: str, draws: int, rng: Any) -> tuple[str, Limits]:
+        method, limits = super()._method(method, draws, rng)
+        if method.startswith("bootstrap"):
+            arguments = self._fits, self._weighing.support, method, int(draws), rng
+            return method, functools.partial(refit_limits, *arguments)
+        return "full" if method == "guided" and self._full_model.separating else method, limits
+
+    def _notes(self, method: str, lower: Floats) -> list[str]:
+        if not (terms := self._full_model.separating):
+            return super()._notes(method, lower)
+        notes = super()._notes(method.replace("guided", "Wald"), lower)
+        return [f"The data are separated by {terms}, so the full model is Firth's", *notes]

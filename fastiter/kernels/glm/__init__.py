@@ -1,0 +1,1 @@
+"""Generalized linear models: links, families, and Newton's method on their likelihood."""

@@ -1,0 +1,211 @@
+"""A pass over one replication's rows, in blocks, at some coefficients.
+
+Coefficient 0 is the intercept's, and coefficient 1 + j belongs to column j of X, shifted and scaled
+as a compression's `columns` say.
+"""
+
+import math
+from typing import NamedTuple
+
+from ..arrays import (
+    AnyCube,
+    AnyMatrix,
+    Cube,
+    CubeOut,
+    Indices,
+    IndicesOut,
+    Matrix,
+    MatrixOut,
+    VectorOut,
+)
+from ..compression.blocks import block_length, load_columns
+from ..jit.compiler import allocating_routine, inline_routine, routine
+from ..jit.lanes import WIDTH, load, store
+from ..jit.memory import empty, empty_indices
+from ..jit.tiles import CROSS
+from ..linalg.products import add_cross_products, multiply_lower
+from ..linalg.vectors import add_multiple, aligned_empty, clear, copy, dot, fill, set_product
+from .families import Responses, Scores, deviance, least_on_boundary, score_rows
+from .links import Means, invert_link
+
+# Up to so many entries, a replication's rows are loaded once, and not in every pass.
+_CACHED_ENTRIES = 2**20
+# The last rows of a loaded block.
+RESPONSE, PRIOR, OFFSET = -3, -2, -1
+# How a pass weighs the rows: by their information, observed or expected, or for Firth's step.
+OBSERVED, EXPECTED, PENALISED = range(3)
+
+
+class Outcomes(NamedTuple):
+    """The rows of R replications; what they share is broadcast."""
+
+    X: AnyCube  # (R, T, p)
+    Y: AnyMatrix  # (R, T)
+    prior: AnyMatrix  # the weights, times any trials
+    offset: AnyMatrix
+    columns: Cube  # (1 or R, COLUMN_ROWS, p or more)
+    family: int
+    link: int
+
+
+class Model(NamedTuple):
+    """A model of replication r."""
+
+    r: int
+    used: Indices  # the numbers of its k coefficients
+    beta: VectorOut  # (k,)
+    theta: float
+
+
+class Blocks(NamedTuple):
+    """The workspace of a pass."""
+
+    loaded: CubeOut  # (1 or blocks, 1 + p + 3, n): ones, the columns, and the three rows above
+    held: IndicesOut  # which block of which replication each of those is
+    first: IndicesOut  # the `used` of the intercept alone
+    eta: VectorOut
+    means: Means
+    scores: Scores
+    leverage: VectorOut
+    scaled: MatrixOut  # the model's columns, times the roots
+    turned: MatrixOut
+
+
+class Sums(NamedTuple):
+    """What a pass finds beside the cross products."""
+
+    deviance: float
+    squares: float  # of the residuals, which is Pearson's X² if they are `EXPECTED`
+    least: float  # as in `least_on_boundary`, if it was asked for
+
+
+@allocating_routine
+def allocate_blocks(rows: int, p: int) -> Blocks:
+    """Allocate for replications of one shape."""
+    n = block_length(rows)
+    slots = -(-rows // n) if rows * p <= _CACHED_ENTRIES else 1
+    held, own, both = empty_indices(slots), empty(8, n), aligned_empty(2 * (p + CROSS + 1), n)
+    for slot in range(slots):
+        held[slot] = -1
+    first = empty_indices(1)
+    first[0] = 0
+    clear(both)
+    means, scores = Means(own[1], own[2], own[3], own[4]), Scores(own[5], own[6])
+    scaled, turned = both[: p + CROSS + 1], both[p + CROSS + 1 :]
+    loaded = empty(slots, p + 4, n)
+    return Blocks(loaded, held, first, own[0], means, scores, own[7], scaled, turned)
+
+
+@inline_routine
+def count_blocks(outcomes: Outcomes, work: Blocks) -> int:
+    """Return the number of blocks in a pass."""
+    return int(-(-outcomes.Y.shape[1] // work.eta.size))
+
+
+@routine
+def _load(outcomes: Outcomes, r: int, start: int, out: MatrixOut) -> None:
+    """Load the rows from `start` on, and pad them with rows of no weight."""
+    count, columns = min(out.shape[1], outcomes.Y.shape[1] - start), outcomes.columns
+    fill(out[0], 1.0)
+    load_columns(outcomes.X[r], start, out[0], columns[r % len(columns)], 0, out[1:])
+    for i in range(count):
+        out[RESPONSE, i], out[PRIOR, i] = outcomes.Y[r, start + i], outcomes.prior[r, start + i]
+        out[OFFSET, i] = outcomes.offset[r, start + i]
+    for row in RESPONSE, PRIOR, OFFSET:
+        fill(out[row, count:], 0.0)
+
+
+@inline_routine
+def fetch(outcomes: Outcomes, r: int, b: int, work: Blocks) -> int:
+    """Return the slot of work.loaded that holds block b, loading it if need be."""
+    slot, number = b % work.held.size, r * count_blocks(outcomes, work) + b
+    if work.held[slot] != number:
+        work.held[slot] = number
+        _load(outcomes, r, b * work.eta.size, work.loaded[slot])
+    return int(slot)
+
+
+@routine
+def find_means(link: int, model: Model, block: Matrix, work: Blocks) -> None:
+    """Set work.eta and work.means for a loaded block."""
+    (_, used, beta, _), eta, n = model, work.eta, work.eta.size
+    copy(block[OFFSET], eta)
+    for j in range(0, used.size - 3, 4):  # four columns at a time share the loads and stores of η
+        a, b, c, d = used[j] * n, used[j + 1] * n, used[j + 2] * n, used[j + 3] * n
+        p, q, r, s = beta[j], beta[j + 1], beta[j + 2], beta[j + 3]
+        for i in range(0, n, WIDTH):
+            sums = load(eta, i) + p * load(block, a + i) + q * load(block, b + i)
+            store(eta, i, sums + r * load(block, c + i) + s * load(block, d + i))
+    for j in range(used.size & -4, used.size):
+        add_multiple(beta[j], block[used[j]], eta)
+    invert_link(link, eta, work.means)
+
+
+@routine
+def _scale(block: Matrix, used: Indices, turn: Matrix | None, work: Blocks) -> None:
+    """Set work.scaled to the model's columns times the roots, and work.turned to turn · that."""
+    for j in range(used.size):
+        set_product(work.scores.root, block[used[j]], work.scaled[j])
+    if turn is not None:
+        multiply_lower(turn, work.scaled, work.turned)
+
+
+@routine
+def score_penalised(
+    rows: Responses, block: Matrix, used: Indices, turn: Matrix, observed: bool, work: Blocks
+) -> None:
+    """Set work.scores with Firth's correction; `turn` whitens the expected information."""
+    score_rows(rows, work.means, False, None, work.scores)
+    _scale(block, used, turn, work)
+    fill(work.leverage, 0.0)
+    for j in range(used.size):
+        for i in range(work.leverage.size):
+            work.leverage[i] += work.turned[j, i] ** 2
+    score_rows(rows, work.means, observed, work.leverage, work.scores)
+
+
+@routine
+def sum_deviance(outcomes: Outcomes, model: Model, work: Blocks) -> float:
+    """Return a model's deviance."""
+    total = 0.0
+    for b in range(count_blocks(outcomes, work)):
+        block = work.loaded[fetch(outcomes, model.r, b, work)]
+        find_means(outcomes.link, model, block, work)
+        rows = Responses(outcomes.family, model.theta, block[RESPONSE], block[PRIOR])
+        total += deviance(rows, work.means)
+    return total
+
+
+@routine
+def sum_rows(
+    outcomes: Outcomes,
+    model: Model,
+    weighing: int,
+    turn: Matrix | None,
+    bounds: bool,
+    cross: MatrixOut,
+    work: Blocks,
+) -> Sums:
+    """Set the first k rows of `cross` to the information, and the next to the score.
+
+    Both are for the columns that any `turn` makes of the model's. Only if `bounds` does this look
+    at the residuals on the boundary.
+    """
+    k, total, squares, least = model.used.size, 0.0, 0.0, math.inf
+    columns, residual = work.scaled if turn is None else work.turned, work.scores.residual
+    clear(cross)
+    for b in range(count_blocks(outcomes, work)):
+        block = work.loaded[fetch(outcomes, model.r, b, work)]
+        find_means(outcomes.link, model, block, work)
+        rows = Responses(outcomes.family, model.theta, block[RESPONSE], block[PRIOR])
+        total += deviance(rows, work.means)
+        if weighing == PENALISED and turn is not None:
+            score_penalised(rows, block, model.used, turn, True, work)
+        else:
+            score_rows(rows, work.means, weighing == OBSERVED, None, work.scores)
+        _scale(block, model.used, turn, work)
+        copy(residual, columns[k])
+        add_cross_products(columns, cross)
+        squares += dot(residual, residual) if weighing == EXPECTED else 0.0
+        least = min(least, least_on_boundary(rows, residual)) if bounds else least
+    return Sums(total, squares, least)

@@ -1,0 +1,107 @@
+"""The negative binomial's θ, by Newton's method on its profile likelihood.
+
+log L is the saturated Poisson model's, less half the deviance, plus for each row an *excess* of
+S(y + θ) − S(θ) − ½ log(1 + y / θ), where S is the error of Stirling's formula. Unlike a difference
+of log-gamma functions, that keeps its digits as θ grows without bound.
+"""
+
+import math
+
+from ..constants import NOT_CONVERGED
+from ..jit.compiler import inline_routine, routine
+from ..jit.elementary import log
+from ..jit.elementary import log1p as log_one_plus
+from ..jit.lanes import WIDTH, load, spread, total, where
+from ..linalg.vectors import fill
+from .newton import Aim, Null, Workspace, maximise
+from .rows import PRIOR, RESPONSE, Blocks, Model, Outcomes, count_blocks, fetch, find_means
+
+_SERIES_FROM = 12.0
+
+
+@inline_routine
+def _stirling(x: float) -> tuple[float, float, float]:
+    """Return S(x) = log Γ(x) − (x − ½) log x + x − ½ log 2π, and its two derivatives."""
+    value = slope = curve = 0.0
+    while x < _SERIES_FROM:
+        gap, ratio = math.log1p(1.0 / x), 1.0 / (x * (x + 1.0))
+        value, slope = value + (x + 0.5) * gap - 1.0, slope + gap - (x + 0.5) * ratio
+        curve, x = curve + 0.5 * ratio * ratio, x + 1.0
+    t = 1.0 / x
+    s = t * t
+    value += t * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s / 1188))))
+    slope -= s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s / 132))))
+    return value, slope, curve + t * s * (1 / 6 - s * (1 / 30 - s / 42))
+
+
+@routine
+def _excess(y: float, theta: float, base: tuple[float, float, float]) -> tuple[float, float, float]:
+    """Return a row's excess and its two derivatives in θ, given `_stirling` of θ."""
+    (value, slope, curve), share = _stirling(y + theta), 0.5 * y / (theta * (y + theta))
+    value, slope = value - base[0] - 0.5 * math.log1p(y / theta), slope - base[1] + share
+    return value, slope, curve - base[2] - share * (1.0 / theta + 1.0 / (y + theta))
+
+
+@routine
+def _derivatives(
+    outcomes: Outcomes, model: Model, work: Blocks
+) -> tuple[float, float, float, float]:
+    """Return the excess, the two derivatives of log L in log θ, and the largest count."""
+    theta, base, largest = model.theta, _stirling(model.theta), 1.0
+    small = work.leverage[: min(work.leverage.size, 64)]  # the total weight of each small count
+    fill(small, 0.0)
+    excess = slope = curve = 0.0
+    for b in range(count_blocks(outcomes, work)):
+        block = work.loaded[fetch(outcomes, model.r, b, work)]
+        find_means(outcomes.link, model, block, work)
+        counts, priors, slopes, curves = block[RESPONSE], block[PRIOR], spread(0.0), spread(0.0)
+        for i in range(0, counts.size, WIDTH):
+            y, mean, prior = load(counts, i), load(work.means.mean, i), load(priors, i)
+            u = (y - mean) / (mean + theta)
+            logs = where(u > -0.5, log_one_plus(u), log((y + theta) / (mean + theta)))
+            slopes, curves = slopes + prior * (logs - u), curves + prior * u * u / (y + theta)
+        slope, curve = slope + total(slopes), curve + total(curves)
+        for i in range(counts.size):
+            largest = max(largest, counts[i])
+            if counts[i] < small.size:
+                small[int(counts[i])] += priors[i]
+            else:
+                own = _excess(counts[i], theta, base)
+                excess, slope = excess + priors[i] * own[0], slope + priors[i] * own[1]
+                curve += priors[i] * own[2]
+    for count in range(1, small.size):
+        if small[count]:
+            own = _excess(count, theta, base)
+            excess, slope = excess + small[count] * own[0], slope + small[count] * own[1]
+            curve += small[count] * own[2]
+    return excess, theta * slope, theta * (theta * curve + slope), largest
+
+
+@routine
+def maximise_with_shape(
+    outcomes: Outcomes, model: Model, free: int, aim: Aim, null: Null, work: Workspace
+) -> tuple[int, float, float, float, float]:
+    """Do as `maximise` does, starting from model.theta; also return θ and the excess.
+
+    θ is infinite where the likelihood rises all the way to the Poisson model. That end can be a
+    false summit, so the search starts well short of it.
+    """
+    position, low, high = math.log(min(model.theta, 30.0)), -math.inf, math.inf
+    for _ in range(100):
+        current = Model(model.r, model.used, model.beta, math.exp(position))
+        status, deviance, penalty = maximise(outcomes, current, free, aim, null, work)
+        if status == NOT_CONVERGED or current.theta == math.inf:
+            return status, deviance, penalty, current.theta, 0.0
+        excess, slope, curve, largest = _derivatives(outcomes, current, work.blocks)
+        # In 1 / θ the likelihood is nearly a parabola, which tells whether it turns before 0.
+        is_rising = slope > 0.0 and 2.0 * slope + curve > 0.0
+        if current.theta > largest * (1e4 if is_rising else 1e9):
+            position = math.inf
+            continue
+        if not is_rising and (slope * slope < -1e-16 * curve or high - low < 1e-10):
+            return status, deviance, penalty, current.theta, excess
+        low, high = (position, high) if slope > 0.0 else (low, position)
+        step = math.copysign(3.0, slope) if is_rising or curve >= 0.0 else -slope / curve
+        position += min(max(step, -2.0), 2.5)
+        position = position if low < position < high else 0.5 * (low + high)
+    return NOT_CONVERGED, math.nan, math.nan, math.nan, math.nan
