@@ -39,7 +39,7 @@ class _Memory:
             found = compute(slice(None))
             if self._count * sum(array[:1].size for array in found) > 2 * self._room:
                 return found
-            empty = tuple(np.zeros((self._count, *a.shape[1:]), a.dtype) for a in found)
+            empty = tuple(np.empty((self._count, *a.shape[1:]), a.dtype) for a in found)
             kept = np.zeros(self._count, bool), empty
             self._keep(kept, numbers, found)
             self._kept = self._kept or kept

@@ -88,11 +88,11 @@ class Gamma(Family):
     """Positive responses, with a standard deviation in proportion to the mean."""
 
     name, code, allowed_links = "gamma", families.GAMMA, ("log", "inverse")
-    needs = 'above 0; for a response with zeros, use family="quasipoisson"'
+    needs = 'above 0, at least 1e-100; for a response with zeros, use family="quasipoisson"'
 
     def allows(self, y: Floats, trials: Floats | None) -> Bools:
         """Mark the positive responses."""
-        return y > 0
+        return y >= 1e-100
 
     def constant(self, y: Floats, weights: Floats, prior: Floats) -> Floats:
         """Return −Σ w log y."""

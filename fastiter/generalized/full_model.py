@@ -22,8 +22,8 @@ from .responses import Coding, Responses
 from .separation import describe, find_separated, separating_terms
 
 NOT_CONVERGED_MESSAGE = (
-    "the fit did not converge. Look for extreme values in the response, the offset or the "
-    "predictors, or try the family's usual link"
+    "the fit did not converge. Check that any offset is on the scale of the link, as "
+    "log(exposure) is, and look for extreme values in the response and the predictors"
 )
 FAILURES = "separation, or no convergence"
 _ONE_TERM, _ITS_NODE = np.array([[-1, -1, 0], [0, 0, 1]]), np.ones(1, np.int64)

@@ -18,7 +18,7 @@ from ..kernels.arrays import Bools, Floats
 from ..support import options
 from .families import Family
 
-_MOST_DENSE_ENTRIES = 2**27
+_MOST_DENSE_ENTRIES, _LARGEST = 2**27, 1e100
 
 
 class Given(NamedTuple):
@@ -179,10 +179,12 @@ def read_responses(
         _refuse("trials", trials, live & ~valid, rows.position, "a whole number, 0 or more")
     needs = f'{family.needs} (family="{family.name}")'
     _refuse(name, Y, live & ~family.allows(Y, trials), rows.position, needs)
+    if family.link != "identity" and Y.max() > _LARGEST:
+        _refuse(name, Y, live & (Y > _LARGEST), rows.position, f"at most {_LARGEST:g}; rescale it")
     prior = weights if trials is None else np.where(live, weights * trials, 0.0)
     if not (live := prior > 0).any(axis=1).all():
         raise ValueError("trials is 0 in every row; at least one row needs some")
-    if not (family.has_dispersion):
+    if not family.has_dispersion:
         Y = np.rint(Y)
     Y = np.where(live, Y if trials is None else np.minimum(Y / np.where(live, trials, 1), 1), 1.0)
     is_binary = family.takes_trials and (trials is None or not (live & (trials > 1)).any())

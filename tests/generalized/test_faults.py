@@ -124,15 +124,18 @@ def test_large_but_finite_effects_are_no_alarm(link):
 
 def test_no_convergence_is_an_error_or_a_failed_replication():
     x, y = np.arange(6.0), np.array([1.0, 2, 1, 3, 2, 5])
-    hopeless = np.array([0, 0, 0, 0, 0, 1e200])
+    hours = np.array([9, 4000, 20, 2500, 70, 300])  # given in place of their logarithms
     for fit in fi.glm, fi.average:
         with pytest.raises(RuntimeError, match="did not converge"):
-            fit(x, y + hopeless, family="gamma")
+            fit(x, y, family="poisson", offset=hours)
         with pytest.warns(UserWarning, match="1 of 2 replications.*no convergence"):
-            batch = fit(x, np.column_stack([y, y + hopeless]), family="gamma")
+            offsets = np.column_stack([0 * hours, hours])
+            batch = fit(x, np.column_stack([y, y]), family="poisson", offset=offsets)
         assert_array_equal(batch.ok, [True, False])
-        assert_allclose(batch.params[0], fit(x, y, family="gamma").params)
-        assert np.isnan([batch.se[1], batch.conf_int().lower[1], batch.predict(x[:2])[:, 1]]).all()
+        assert_allclose(batch.params[0], fit(x, y, family="poisson").params)
+        assert np.isnan(
+            [batch.se[1], batch.conf_int().lower[1], batch.predict(x[:2], offset=0)[:, 1]]
+        ).all()
 
 
 @both

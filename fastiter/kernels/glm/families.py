@@ -51,9 +51,15 @@ def _variance(rows: Responses, y: Lanes, mean: Lanes, rest: Lanes) -> tuple[Lane
 
 
 @inline_routine
+def _unless_lost(mean: Lanes) -> Lanes:
+    """Return NaN for a mean that its link has kept from 0, whose logarithm would be wrong."""
+    return where(mean > 1e-129, mean, math.nan)
+
+
+@inline_routine
 def _times_log(y: Lanes, mean: Lanes) -> Lanes:
     """Return y log(y / μ), which is 0 at y = 0."""
-    return y * log(where(y > 0.0, y, 1.0) / mean)
+    return y * log(where(y > 0.0, y / _unless_lost(mean), 1.0))
 
 
 @inline_routine
@@ -61,7 +67,7 @@ def _half_deviance(rows: Responses, y: Lanes, mean: Lanes, rest: Lanes) -> Lanes
     if rows.family == BINOMIAL:
         if anywhere((y > 0.0) & (y < 1.0)):
             return _times_log(y, mean) + _times_log(1.0 - y, rest)
-        return -log(where(y > 0.0, mean, rest))
+        return -log(_unless_lost(where(y > 0.0, mean, rest)))
     if rows.family == COUNTS:
         if rows.theta == math.inf:
             return _times_log(y, mean) - (y - mean)
@@ -69,7 +75,7 @@ def _half_deviance(rows: Responses, y: Lanes, mean: Lanes, rest: Lanes) -> Lanes
         logs = where(ratio > -0.5, log1p(ratio), log((y + rows.theta) / (mean + rows.theta)))
         return _times_log(y, mean) - (y + rows.theta) * logs
     if rows.family == GAMMA:
-        return (y - mean) / mean - log(y / mean)
+        return (y - mean) / mean - log(y / _unless_lost(mean))
     return 0.5 * (y - mean) * (y - mean)
 
 
