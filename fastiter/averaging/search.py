@@ -67,13 +67,12 @@ class _Searcher:
     def __init__(
         self, fits: CandidateFits, rows: Rows | None, name: str, l2_ratio: float, out: Averages
     ) -> None:
-        self.problem, self._name, self._l2_ratio, self._out = (
-            SearchProblem(fits, rows),
-            name,
-            l2_ratio,
-            out,
-        )
-        self._fits = fits
+        self._fits, self._name, self._l2_ratio, self._out = fits, name, l2_ratio, out
+        self.problem = SearchProblem(fits, rows)
+        if name in MALLOWS:
+            uncounted = uncounted_columns(fits.space, fits.data)
+            self._uncounted = None if uncounted is None else fits.data.spread(uncounted[:, 0])
+            self._variance = penalty_variance(fits)
 
     def _weigh(
         self, r: int, subsets: Bools, out: Averages | None
@@ -83,17 +82,17 @@ class _Searcher:
         return fits, weigh(prepare(fits, None, self._name, self._l2_ratio), None, out, r)
 
     def by_mallows(self, r: int, bar: Bar) -> _Found:
-        fits, terms = self._fits, self.problem.terms
-        variance = float(penalty_variance(fits)[r])
+        """Find the subsets that have Mallows weight, and weigh them."""
+        terms, variance = self.problem.terms, float(self._variance[r])
         subsets, met = np.zeros((1, len(self.problem.free)), bool), 1
         if np.isfinite(variance):  # or else the replication fails
             regression, k = self.problem.regression(r)
-            if (uncounted := uncounted_columns(fits.space, fits.data)) is not None:
-                k -= float(uncounted[r // fits.data.z.shape[1], 0])
+            k -= 0.0 if self._uncounted is None else self._uncounted[r]
             subsets, met = weighted_subsets(terms, regression, variance, self._l2_ratio, k, bar)
         return _Found(*self._weigh(r, subsets[distinct_models(subsets)[0]], self._out), met)
 
     def by_chains(self, r: int, bar: Bar) -> _Found:
+        """Sample subsets, and weigh them by their visits."""
         data, terms = self._fits.data, self.problem.terms
         regression, k = self.problem.regression(r)
         if not regression.rss:  # an exact subset takes all the weight
@@ -102,8 +101,7 @@ class _Searcher:
                 found = _Found(*self._weigh(r, exact, self._out), met)
                 if not self._out.rss[r]:
                     return found
-        workers = self._fits.workers if data.replications == 1 else 1
-        draws, errors = sampled_subsets(terms, regression, self._name, k, workers, bar)
+        draws, errors = sampled_subsets(terms, regression, self._name, k, self._fits.workers, bar)
         if errors.max() >= MOST_ERROR:
             worst = data.schema.terms[self.problem.free[errors.argmax()]]
             raise RuntimeError(
@@ -115,6 +113,8 @@ class _Searcher:
         fits, weighing = self._weigh(r, draws[firsts], None)
         starts, allowed, _ = weighing.support
         visits = np.bincount(which)[allowed]
+        if allowed.size > 1 and visits.sum() < (1 - MOST_ERROR) * len(draws):
+            raise RuntimeError(f"these columns are too nearly dependent to sample; use {_FEWER}")
         support = Support(starts, allowed, visits / visits.sum())
         fits.average(r, support, None, self._out)
         return _Found(fits, weighing._replace(support=support), firsts.size, errors)
@@ -141,17 +141,18 @@ def search(
     _check(seed, rows, name, l2_ratio)
     searcher, count = _Searcher(seed, rows, name, l2_ratio, out), seed.data.replications
     find = searcher.by_mallows if name in MALLOWS else searcher.by_chains
-    with (
-        serial_blas,
-        progress(*((None, "models") if count == 1 else (count, "replications"))) as bar,
-    ):
+    total, unit = (None, "models") if count == 1 else (count, "replications")
+    with serial_blas, progress(total, unit) as bar:
 
         def task(r: int) -> _Found:
             found = find(r, bar if count == 1 else HIDDEN)
             bar.update(1)
             return found
 
-        parts = run(task, range(count), seed.workers)
+        # Under an information criterion, the threads go to one replication's chains at a time.
+        parts = (
+            run(task, range(count), seed.workers) if name in MALLOWS else [*map(task, range(count))]
+        )
     fits, weighing = parts[0][:2] if count == 1 else _united(seed, parts)
     errors = np.zeros((count, len(seed.space.schema.terms)))
     for own, part in zip(errors, parts, strict=True):

@@ -52,8 +52,11 @@ def sampled_subsets(
     states = (np.array([rng.random(n) for rng in generators]) < shares).astype(np.int64)
     draws = np.empty((CHAINS, DRAWS, n), bool)
 
+    # A scan sweeps the table, and tries each term by eliminating its columns.
+    cost = len(problem.gram) ** 3 + np.sum(1000 + 4 * np.diff(terms.starts) ** 3)
+
     def advance(scans: int, count: int) -> None:
-        for first, last in spans(count, _ENTRIES / (scans * n * (1000 + problem.gram.size))):
+        for first, last in spans(count, _ENTRIES / (scans * cost)):
 
             def task(c: int, own: slice = slice(first, last)) -> None:
                 run_chain(terms, problem, target, generators[c], states[c], scans, draws[c, own])
@@ -65,6 +68,7 @@ def sampled_subsets(
     for scans in _SCANS:
         advance(scans, DRAWS)
         errors = draws.mean(axis=1).std(axis=0, ddof=1) / CHAINS**0.5
-        if errors.max() < _AIM:
+        hopeless = scans == _SCANS[-2] and errors.max() > 3 * MOST_ERROR
+        if errors.max() < _AIM or hopeless:
             break
     return draws.reshape(-1, n), errors

@@ -22,6 +22,10 @@ from .subsets import MAX_SEARCHED_TERMS
 _CODES = np.random.default_rng(0).integers(1, 2**63, MAX_SEARCHED_TERMS + 1)
 # A subset must be so many σ² below the bar.
 _MARGIN = 1e-4
+# Where columns are orthogonal, whole families of subsets tie, and each round thins the weights of
+# ever more of them to no purpose. Past so many, a round that moves things this little is the last.
+_THIN, _THIN_SETTLED = 2**11, 0.02
+_MOST_POOLED = 2**16
 
 
 class _Effort(NamedTuple):
@@ -100,7 +104,15 @@ class _Average:
         self._weights = np.append(self._weights, np.zeros(found))
         self._solve()
         shift = np.linalg.norm(self._r - r) / search.variance**0.5
-        return bool(max(shift, np.abs(self._importance - importance).max()) > effort.settled)
+        settled = max(effort.settled, _THIN_SETTLED if self.weighted.size > _THIN else 0.0)
+        if max(shift, np.abs(self._importance - importance).max()) <= settled:
+            return False
+        if search.size > _MOST_POOLED:
+            raise RuntimeError(
+                f"the weights had not settled after {search.size:,} subsets, because they spread "
+                'so widely; use a smaller l2_ratio, or criterion="mma"'
+            )
+        return True
 
 
 def weighted_subsets(

@@ -84,7 +84,7 @@ class SearchProblem:
             rows - k,
             int(min(most - 1, rank) - k),
         )
-        if data.df[r] and not (data.facts.triangular[d] and data.facts.accuracy[d] < 1e5 * EPS):
+        if data.df[r] and not (data.facts.triangular[d] and data.facts.accuracy[d] < 1e4 * EPS):
             _refuse_hidden_signal(regression)
         return regression, k
 
@@ -100,11 +100,8 @@ class SearchProblem:
         A column is freed of the terms that it never goes without. That changes no subset's span,
         and spares the cross products the ill-conditioning of a year and its powers.
         """
-        data, space, (starts, _, link_starts, links, _, _) = (
-            self.fits.data,
-            self.fits.space,
-            self.terms,
-        )
+        data, space = self.fits.data, self.fits.space
+        starts, _, link_starts, links, _, _ = self.terms
         given = data.arrays.factor[d].T[self._columns]
         columns = self._left_by(space, d, given) if space.fixed else given.copy()
         for term in np.flatnonzero(np.diff(link_starts)):
@@ -124,11 +121,14 @@ class SearchProblem:
 
 def _refuse_hidden_signal(problem: Regression) -> None:
     """Refuse a response that depends on a difference of columns too fine for cross products."""
-    _, singular, directions = np.linalg.svd(problem.columns, full_matrices=False)
-    rank = problem.most_rank
-    fine = directions[:rank][singular[:rank] ** 2 < 10 * DEPENDENT]
-    signal = np.sum((fine @ problem.z) ** 2)
-    if signal > max(problem.sigma2 * (DECISIVE + 4 * len(fine)), LEAST_SQUARES):
+    columns, singular, directions = np.linalg.svd(problem.columns, full_matrices=False)
+    fine = np.flatnonzero(singular[: problem.most_rank] ** 2 < 10 * DEPENDENT)
+    signal, duals = directions[fine] @ problem.z, columns[:, fine] / singular[fine]
+    inflation = np.vecdot(duals, duals)
+    # Either one column is decisive, or together they gain far more than chance would.
+    gains = (duals @ signal) ** 2 / np.maximum(inflation, ROUNDED)
+    excess = signal @ signal / (DECISIVE - 5 + fine.size + 4 * fine.size**0.5)
+    if max(gains.max() / DECISIVE, excess) > (problem.sigma2 or LEAST_SQUARES):
         raise ValueError(
             "the response depends on a difference between columns that agree to five digits or "
             "more, which is too fine for a search of the subsets. Put those terms in "

@@ -11,8 +11,8 @@ from ..kernels.averaging.model_space import SUBSETS, grow_subsets
 from .model_space import Choice, ModelSpace, Unlisted
 from .models import MAX_CANDIDATES, Subsets, requirements
 
-# The most that a search takes, beyond those in every candidate.
-MAX_SEARCHED_TERMS, MAX_SEARCHED_COLUMNS = 200, 400
+# The most that a search takes, beyond those in every candidate: terms, their columns, and one's.
+MAX_SEARCHED_TERMS, _MAX_COLUMNS, _MAX_WIDTH = 200, 400, 60
 # Choosing among more subsets than can be listed overfits under Mallows' own penalty.
 _PENALTY_OF_MANY = 2.0
 
@@ -87,13 +87,19 @@ def _seed(schema: Schema, choice: Choice, unlisted: Unlisted, rows: int) -> Mode
     """Return the space that a search starts from, or refuse one that is too large."""
     fixed = len(choice.always)
     widths = np.diff(schema.term_starts)[unlisted.order[fixed:]]
-    if widths.size > MAX_SEARCHED_TERMS or widths.sum() > MAX_SEARCHED_COLUMNS:
+    if widths.size > MAX_SEARCHED_TERMS or widths.sum() > _MAX_COLUMNS:
         reason = (
-            f"a search takes at most {MAX_SEARCHED_TERMS} terms of {MAX_SEARCHED_COLUMNS} columns "
-            f"in all, not {widths.size:,} of {widths.sum():,}"
+            f"a search takes at most {MAX_SEARCHED_TERMS} terms with {_MAX_COLUMNS} columns in "
+            f"all, not {widths.size:,} with {widths.sum():,}"
         )
         reason += f"; and {unlisted.excess}" if unlisted.excess else ""
         raise too_many(reason, unlisted.order.size, rows)
+    if widths.max() > _MAX_WIDTH:
+        widest = schema.terms[unlisted.order[fixed + widths.argmax()]]
+        raise ValueError(
+            f"a search of the subsets takes terms of at most {_MAX_WIDTH} columns, but {widest!r} "
+            f"has {widths.max()}; give it to absorb, or to subsets(always=...)"
+        )
     levels = np.arange(fixed + 1)
     tree = np.column_stack([np.append(-1, unlisted.order[:fixed]), levels - 1, levels])
     penalty = _PENALTY_OF_MANY if unlisted.excess else 1.0

@@ -6,7 +6,7 @@ Each step takes the best move, up or down, and the terms that it moved then rest
 import math
 from typing import NamedTuple
 
-from ..arrays import BoolMatrix, BoolMatrixOut, Indices, IndicesOut, MatrixOut, Vector, VectorOut
+from ..arrays import BoolMatrixOut, Indices, IndicesOut, MatrixOut, Vector, VectorOut
 from ..jit.compiler import driver, routine
 from .moves import drop_rounded, move, rebuild, rounded_term
 from .neighbours import Memory, allocate_memory, best_move, key_after, slot_of
