@@ -2,8 +2,9 @@
 
 from .covariances import COVARIANCES
 from .jobs import JOBS
+from .search import SEARCH
 from .steps import STEPS
 from .studies import STUDIES
 from .sweep import SWEEP
 
-CASES = {case.id: case for case in [*JOBS, *STUDIES, *COVARIANCES, *SWEEP, *STEPS]}
+CASES = {case.id: case for case in [*JOBS, *STUDIES, *COVARIANCES, *SEARCH, *SWEEP, *STEPS]}
