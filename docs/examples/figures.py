@@ -6,6 +6,8 @@ The picture of the house prices is redrawn only if their data are given.
 """
 
 import argparse
+import contextlib
+import re
 import tempfile
 from pathlib import Path
 
@@ -104,6 +106,13 @@ def intervals():
     return figure
 
 
+def tutorial():
+    page = (Path(__file__).parents[1] / "tutorial.md").read_text("utf-8")
+    with contextlib.redirect_stdout(None):
+        exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)), names := {})
+    return names["figure"]
+
+
 def store_small(source, folder):
     """Copy a picture with a palette of colours, in a third of the bytes."""
     with Image.open(source) as image:
@@ -117,7 +126,8 @@ def main():
     parser.add_argument("--houses", type=Path, help="the CSV of house prices")
     parser.add_argument("--replications", type=int, default=10_000)
     given = parser.parse_args()
-    figures = {draw.__name__: draw() for draw in (iteration, bias_variance, weights, intervals)}
+    drawings = iteration, bias_variance, weights, intervals, tutorial
+    figures = {draw.__name__: draw() for draw in drawings}
     figures["overview"] = overview(given.replications)
     if given.houses:
         prices, _, found = house_prices.analyse(given.houses)

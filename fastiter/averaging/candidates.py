@@ -34,7 +34,7 @@ FAILURES = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Candidates[Average]:
-    """The least-squares fits of M candidates. In a batch, results gain a leading axis."""
+    """The fits of M candidates. In a batch, results gain a leading axis."""
 
     _fits: CandidateFits
     # It makes the fit, which in turn refers to its candidates.
@@ -78,20 +78,20 @@ class Candidates[Average]:
 
     @property
     def rss(self) -> Any:
-        """Each candidate's weighted residual sum of squares."""
+        """Each candidate's weighted residual sum of squares; for a GLM, in the working problem."""
         data = self._fits.data
         assert self._fitted.rss is not None
         return data.schema.present(data.to_user_squares(self._fitted.rss))
 
     @property
     def loglik(self) -> Any:
-        """Each candidate's maximised normal log-likelihood, as R's `logLik` gives it."""
+        """Each candidate's maximised log-likelihood, as R's `logLik` gives it."""
         data = self._fits.data
         return data.schema.present(self._fits.loglik(self._fitted, 0, data.replications))
 
     @property
     def sigma2(self) -> Any:
-        """The error variance: the user's, or else the full model's RSS over its df."""
+        """The error variance: the user's, or the full model's RSS over its df, or a dispersion."""
         data = self._fits.data
         return data.schema.present(data.user_variance(self._fits.sigma2))
 
@@ -108,16 +108,22 @@ class Candidates[Average]:
         estimates, se : ndarray of shape (..., M)
             The leading axes are the batch's, then the contrasts'.
         """
+        return self._estimates(contrast)[:2]
+
+    def _estimates(self, contrast: Any) -> tuple[Floats, Floats, Floats]:
+        """Return also the df of each candidate's estimate, (R, M), for a single contrast."""
         fits, data, count = self._fits, self._fits.data, len(self)
         contrasts, one = read_contrasts(contrast, data)
         n = contrasts.leads.shape[1]
         estimates, se = np.empty((2, data.replications, n, count))
+        df = np.empty((data.replications, count))
 
         def task(first: int, last: int) -> None:
             tile = express(fits.covariance.basis, contrasts, first, last, slice(None))
             starts = np.arange(last - first + 1) * count
             everyone = np.tile(np.arange(count), last - first)
-            found = fits.estimates(tile, Support(starts, everyone, np.ones(everyone.size)))[:2]
+            *found, own = fits.estimates(tile, Support(starts, everyone, np.ones(everyone.size)))
+            df[first:last] = own.reshape(-1, count)
             offsets, errors = (values.reshape(n, -1, count).swapaxes(0, 1) for values in found)
             size = np.nan_to_num(tile.size)[:, :, None]
             estimates[first:last] = tile.base[:, :, None] + size * offsets
@@ -128,7 +134,7 @@ class Candidates[Average]:
         if n:
             in_blocks(task, data.replications, 500 + 100 * n * count, fits.workers)
         chosen = 0 if one else slice(None)
-        return data.schema.present(estimates[:, chosen]), data.schema.present(se[:, chosen])
+        return data.schema.present(estimates[:, chosen]), data.schema.present(se[:, chosen]), df
 
     def weights(
         self,

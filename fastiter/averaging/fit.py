@@ -122,7 +122,8 @@ class AverageFit(FitWithMethods):
         Table
             With any names, and the columns terms, k, value, delta and weight. Under "mmae" and
             "mma" the value is RSS + 2σ²k; under "hrcp" its robust form; under "jma" the
-            leave-one-out RSS; and for given weights the RSS.
+            leave-one-out RSS; and for given weights the RSS. For a GLM, the RSS is that of the
+            full model's last weighted least-squares step.
         """
         count = min(options.whole("k", k, 1), len(self._candidates))
         single = self._schema.layout == "single"

@@ -90,6 +90,8 @@ def selection_table(
     if name in INFORMATION and candidates.overdispersion is not None:
         facts["c-hat"] = candidates.overdispersion[0]
     notes = [summary.heading(facts), *weighing.notes]
+    if np.isnan(loglik).any():
+        notes.append("nan marks a model with no exact fit, as where the data are separated")
     return Table(columns | statistics, "Model selection", notes, "model")
 
 

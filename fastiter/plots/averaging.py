@@ -83,12 +83,12 @@ def density(fit: AverageFit, c: Any, *, level: float = 0.95, ax: Axes | None = N
     matplotlib.axes.Axes
     """
     check_single_fit(fit, AverageFit, "average")
-    estimates, se = fit.candidates.estimates({c: 1.0} if isinstance(c, str) else c)
+    estimates, se, (df,) = fit.candidates._estimates({c: 1.0} if isinstance(c, str) else c)
     if estimates.ndim > 1:
         raise ValueError(f"c must be one contrast, not {len(estimates)}")
     held = np.flatnonzero(fit.weights)
     held = held[np.argsort(-fit.weights[held])]
-    estimates, se, w, df = (v[held] for v in (estimates, se, fit.weights, fit.candidates.df_resid))
+    estimates, se, w, df = (v[held] for v in (estimates, se, fit.weights, df))
     lower, upper = mata_interval(estimates, se, w, df=df, level=level)
     start, stop = mata_interval(estimates, se, w, df=df, level=max(0.998, (1 + level) / 2))
     margin = 0.05 * (stop - start) or 1.0

@@ -26,7 +26,7 @@ def effect(
 
     Parameters
     ----------
-    fit : OLSFit, RidgeFit, IterationFit, AverageFit or a GLM's fit
+    fit : OLSFit, RidgeFit, IterationFit, AverageFit or GLMFit
         A single fit.
     name, by, at, **keywords
         As for the fit's `effect`.
@@ -60,8 +60,7 @@ def effect(
     if by is not None:
         add_legend(ax, marks, (f"{by} = {format_cell(label)}" for label in labels))
     ax.set_xlabel(format_cell(name) + unit, parse_math=False)
-    scale = ", on the link's scale" if str(keywords.get("scale")).lower() == "link" else ""
-    ax.set_ylabel(f"mean of {format_cell(fit._schema.responses[0])}{scale}", parse_math=False)
+    ax.set_ylabel(format_cell(fit._subject(keywords.get("scale"))), parse_math=False)
     return ax
 
 

@@ -84,7 +84,11 @@ class CompressedFit(Fit):
         results, notes = self._effect_at(grid, keywords)
         if (encoding := self._schema.encoding) and encoding.rows < self._most_rows:
             notes.append(f"Ranges and typical values are those of the first {encoding.rows:,} rows")
-        return grid.table(results, self._schema.responses[0], notes)
+        return grid.table(results, self._subject(keywords.get("scale")), notes)
+
+    def _subject(self, scale: object) -> str:
+        """Name what `predict` gives on some scale."""
+        return f"mean of {self._schema.responses[0]}"
 
     @property
     def _predictors(self) -> Mapping[str, Predictor]:

@@ -22,7 +22,7 @@ class Grid(NamedTuple):
     held: dict[str, Any]
     rows: dict[str, list[Any]]  # all the columns that the fit needs
 
-    def table(self, results: dict[str, Any], response: str, notes: list[str]) -> Table:
+    def table(self, results: dict[str, Any], subject: str, notes: list[str]) -> Table:
         """Put results beside the values that vary."""
         columns: dict[str, Any] = {}
         for name, values in self.varying.items():
@@ -30,7 +30,7 @@ class Grid(NamedTuple):
         if self.held:
             held = [f"{name} = {format_cell(value)}" for name, value in self.held.items()]
             notes = [*notes, f"Held at: {', '.join(held[:12])}{', …' * (len(held) > 12)}"]
-        title = f"Mean of {response} along {next(iter(self.varying))}"
+        title = f"The {subject} along {next(iter(self.varying))}"
         return Table(columns | results, title, notes)
 
 

@@ -15,6 +15,7 @@ from ..kernels.arrays import Bools, Floats
 from ..support import options
 from ..support.tables import Table, format_cell
 from ..support.workers import blas_for
+from .prediction import apply_params
 from .summary import Units, batch_columns, heading, single_columns
 
 
@@ -241,7 +242,7 @@ class Fit:
                 params = np.column_stack([centre[1], params[:, -self._schema.p :]])
             # BLAS's idle threads would hold up ours, in an interval or in the next fit.
             with blas_for(X.size * (0.5 + len(params) / 40)):
-                values = _means(params, rows)
+                values = apply_params(params, rows)
             if not np.isfinite((X if dense and X.size < values.size else values).sum()):
                 check_new_rows(X, self._schema)
         return values if placed is None else values + placed.shifts
@@ -269,24 +270,6 @@ class Fit:
         if schema.dropped:
             notes.insert(0, f"Rows dropped for missing values: {schema.dropped:,}")
         return Table(columns, self._title, [heading(facts), *notes], "parameter", details)
-
-
-def _means(params: Floats, rows: Any) -> Floats:
-    """Apply parameters to rows; if there is one more of them than columns, it is the intercept."""
-    p = rows.shape[-1]
-    coef, has_intercept = params[:, -p:], params.shape[1] > p
-    if not isinstance(rows, np.ndarray):
-        values: Floats = (rows @ coef.T).T
-    elif len(rows) > 1:
-        values = np.einsum("rnp,rp->rn", rows, coef)
-    elif has_intercept and len(params) > 4 * p:  # a copy of the rows saves a pass over the values
-        design: Floats = np.vstack([np.ones(rows.shape[1]), rows[0].T])
-        return params @ design
-    else:
-        values = coef @ rows[0].T
-    if has_intercept:
-        values += params[:, :1]
-    return values
 
 
 def warn_of_failures(params: Floats, causes: str) -> None:
