@@ -20,6 +20,8 @@ fi.ridge(X, y, penalty="gvc")  # wrong
 fi.ols(X, y, cov_type="hc4")  # wrong
 fi.iterate(X, y, solver="spectrum")  # wrong
 fi.compare(X, y, missing="omit")  # wrong
+fi.average(X, y, criterion="aiccc")  # wrong
+fi.glm(X, y, family="poison")  # wrong
 fi.candidates(X, y).weights("aiccc")  # wrong
 fi.average(X, y).conf_int(method="meta")  # wrong
 """
