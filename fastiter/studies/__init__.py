@@ -9,6 +9,7 @@ from .choices import estimator, interval, intervals
 from .coverage_study import coverage
 from .designs import hansen, li_zou, neblik
 from .error_designs import autocorrelated, clustered, heteroskedastic
+from .glm_designs import generalized
 from .risk_study import risk
 from .sample import Sample
 from .study import Study
@@ -20,6 +21,7 @@ __all__ = [
     "clustered",
     "coverage",
     "estimator",
+    "generalized",
     "hansen",
     "heteroskedastic",
     "interval",

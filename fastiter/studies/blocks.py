@@ -20,11 +20,13 @@ from ..support.workers import check_workers, serial_blas, thread_count
 from .choices import labelled
 from .designs import hansen, li_zou, neblik
 from .error_designs import autocorrelated, clustered, heteroskedastic
+from .glm_designs import generalized
 from .sample import Design, Sample, checked
 
 # An executor does not say how many workers it has; this many blocks keep a large one busy.
 MOST_IN_FLIGHT = 256
 
+_MAKERS = hansen, li_zou, neblik, heteroskedastic, clustered, autocorrelated, generalized
 _OURS = dict.fromkeys(["design", "target"])
 
 
@@ -50,7 +52,7 @@ def read_designs(designs: Any) -> tuple[list[Design], list[dict[str, Any]]]:
     for label, design in pairs:
         if not callable(design):
             raise options.refuse("designs", design, "functions (rng, count) -> Sample")
-        if design in (hansen, li_zou, neblik, heteroskedastic, clustered, autocorrelated):
+        if design in _MAKERS:
             raise TypeError(f"{label} makes a design: call it, as in {design.__name__}()")
         keywords = design.keywords if isinstance(design, functools.partial) else {}
         plain = {k: v for k, v in keywords.items() if isinstance(v, str | int | float | np.number)}

@@ -8,20 +8,26 @@ from typing import Any
 from ..averaging.criteria import CRITERIA, check_criterion
 from ..averaging.entry import average
 from ..averaging.published import MAX_DRAWS, PUBLISHED
+from ..generalized.single import glm
 from ..shrinkage.iteration import iterate
 from ..shrinkage.ols import ols
 from ..shrinkage.ridge import ridge
 from ..support import options
 
-EXACT = ("guided", "full")
+UNWEIGHTED = ("guided", "full", "glm")  # the intervals that do not depend on the weights
 FITS: dict[str, Callable[..., Any]] = {
     "ols": ols,
     "ridge": ridge,
     "iterate": iterate,
+    "glm": glm,
     "average": average,
 }
 
-_SET_BY_THE_STUDY = ("X", "y", "data", "missing", "sample_weight", "cluster", "workers")
+_INTERVALS = (*UNWEIGHTED, *PUBLISHED)
+_SET_BY_THE_STUDY = (
+    *("X", "y", "data", "missing", "sample_weight", "cluster", "workers"),
+    *("link", "offset", "trials"),
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,20 +62,23 @@ def interval(method: str, **settings: Any) -> IntervalChoice:
 
     Parameters
     ----------
-    method : {"guided", "full", "wald", "mata", "mata-z", "bootstrap", "bootstrap-t"}
-        The interval.
+    method : {"guided", "full", "wald", "mata", "mata-z", "bootstrap", "bootstrap-t", "glm"}
+        The interval. "glm" is instead the Wald interval of `fastiter.glm`, with its options.
     **settings
         Options of `fastiter.average`, such as `criterion`, `l2_ratio` and `models`, and the
-        bootstrap's `draws`. The default `models` are the design's.
+        bootstrap's `draws`. The default `models` and `family` are the design's.
 
     Returns
     -------
     IntervalChoice
     """
-    method = options.choice("method", method, (*EXACT, *PUBLISHED))
-    _check_settings("average", settings, "draws")
+    method = options.choice("method", method, _INTERVALS)
+    if method == "glm":
+        _check_settings("glm", settings, "criterion", "l2_ratio", "draws")
+    else:
+        _check_settings("average", settings, "draws")
     options.whole("draws", settings.get("draws", 2), 2, MAX_DRAWS)
-    if method in EXACT:  # these do not depend on the weights
+    if method in UNWEIGHTED:
         settings = {
             k: v for k, v in settings.items() if k not in ("criterion", "l2_ratio", "draws")
         }
@@ -84,7 +93,7 @@ def intervals(
     Parameters
     ----------
     methods : sequence of str
-        As for `interval`. "guided" and "full" are the same under any criterion, and appear once.
+        As for `interval`. "guided", "full" and "glm" need no criterion, and appear once.
     criteria : sequence of str, default ("mmae",)
         As for `fastiter.average`.
     **settings
@@ -95,9 +104,9 @@ def intervals(
     dict
         From labels, such as "aic mata" and "guided", to choices.
     """
-    methods = [options.choice("method", name, (*EXACT, *PUBLISHED)) for name in _listed(methods)]
+    methods = [options.choice("method", name, _INTERVALS) for name in _listed(methods)]
     return {
-        method if method in EXACT else f"{criterion} {method}": interval(
+        method if method in UNWEIGHTED else f"{criterion} {method}": interval(
             method, criterion=criterion, **settings
         )
         for criterion in _listed(criteria)
@@ -111,10 +120,12 @@ def estimator(name: str, **settings: Any) -> EstimatorChoice:
     Parameters
     ----------
     name : str
-        "ols", "ridge", "iterate" or "average"; or a criterion, such as "mma", for its average.
+        "ols", "ridge", "iterate", "glm" or "average"; or a criterion, such as "mma", for its
+        average. The first three are only for designs without a family.
     **settings
         Options of the function of that name. With ``intercept=False``, a design's intercept is
-        estimated as the coefficient of a column of ones, and shrunk like any other.
+        estimated as the coefficient of a column of ones, and shrunk like any other. A `family`
+        replaces the design's, and keeps its link.
 
     Returns
     -------

@@ -99,7 +99,8 @@ def _respond(rng: np.random.Generator, X: Floats, params: Floats, sd: float) -> 
     return y
 
 
-def _mean_at(rows: Floats) -> Floats:
+def mean_at(rows: Floats) -> Floats:
+    """Return the contrasts for the means at some rows."""
     return np.column_stack([np.ones(len(rows)), rows])
 
 
@@ -109,7 +110,7 @@ def _li_zou(rng: np.random.Generator, count: int, rows: int, r2: float, rho: flo
     params *= math.sqrt(r2 / (1 - r2) / (params[1:] @ covariance @ params[1:]))
     drawn = rng.standard_normal((count * (rows + 1), 10)) @ np.linalg.cholesky(covariance).T
     X = drawn[count:].reshape(count, rows, 10)
-    target = {"random": _mean_at(drawn[:count]), "ones": np.ones(11), "last": np.eye(11)[-1]}
+    target = {"random": mean_at(drawn[:count]), "ones": np.ones(11), "last": np.eye(11)[-1]}
     return Sample(X, _respond(rng, X, params, 1.0), params, target, nested(3))
 
 
@@ -130,4 +131,4 @@ def _hansen(rng: np.random.Generator, count: int, rows: int, r2: float, decay: f
     # The endless rest sum to an independent normal, so they only add to the error's variance.
     sd = math.sqrt(1 + square * zeta(2 * decay + 1, held + 1))
     X, new = rng.standard_normal((count, rows, held - 1)), rng.standard_normal((count, held - 1))
-    return Sample(X, _respond(rng, X, params, sd), params, {"random": _mean_at(new)}, nested())
+    return Sample(X, _respond(rng, X, params, sd), params, {"random": mean_at(new)}, nested())

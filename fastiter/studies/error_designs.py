@@ -17,6 +17,7 @@ from .sample import Design, Sample
 _PARAMS = np.array([1.0, 1.0, 0.2, 0.0, 0.0])
 _COLUMNS = _PARAMS.size - 1
 _RARE = 0.1
+COLUMN_KINDS = ("normal", "skewed", "dummy")
 
 
 def heteroskedastic(rows: int = 65, columns: str = "normal", power: float = 1.0) -> Design:
@@ -42,7 +43,7 @@ def heteroskedastic(rows: int = 65, columns: str = "normal", power: float = 1.0)
     return functools.partial(
         _heteroskedastic,
         rows=options.whole("rows", rows, 10),
-        columns=options.choice("columns", columns, ("normal", "skewed", "dummy")),
+        columns=options.choice("columns", columns, COLUMN_KINDS),
         power=options.positive("power", power, or_zero=True),
     )
 
@@ -96,6 +97,15 @@ def autocorrelated(rows: int = 200, rho: float = 0.5) -> Design:
     return functools.partial(_autocorrelated, rows=rows, rho=rho)
 
 
+def reshape_columns(X: Floats, kind: str) -> None:
+    """Turn standard normal columns, (count, rows, p), into another kind with the same variance."""
+    if kind == "skewed":
+        X[:] = (np.exp(X) - math.sqrt(math.e)) / math.sqrt(math.e * (math.e - 1))
+    elif kind == "dummy":
+        marked = np.arange(X.shape[1]) < _RARE * X.shape[1]
+        X[:, :, 0] = (marked - marked.mean()) / marked.std()
+
+
 def _sample(drawn: Floats, cluster: Ints | None = None) -> Sample:
     """Make a sample of columns and then errors, (count, rows, 5)."""
     X, (_, first, *_, last) = drawn[:, :, :-1], np.eye(_PARAMS.size)
@@ -108,11 +118,7 @@ def _heteroskedastic(
 ) -> Sample:
     drawn = rng.standard_normal((count, rows, _COLUMNS + 1))
     X = drawn[:, :, :-1]
-    if columns == "skewed":
-        X[:] = (np.exp(X) - math.sqrt(math.e)) / math.sqrt(math.e * (math.e - 1))
-    elif columns == "dummy":
-        marked = np.arange(rows) < _RARE * rows
-        X[:, :, 0] = (marked - marked.mean()) / marked.std()
+    reshape_columns(X, columns)
     drawn[:, :, -1] *= np.abs(X[:, :, 0]) ** power
     return _sample(drawn)
 

@@ -1,7 +1,7 @@
 """Running methods on one block, with each batch fit made once."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,46 +13,60 @@ from .choices import FITS, Choice
 from .sample import Sample
 
 _WEIGHING = ("criterion", "l2_ratio")
+_LINEAR = ("ols", "ridge", "iterate")
+
+
+class Estimated(NamedTuple):
+    """What an estimator returned, and its parameters, (R, k)."""
+
+    fit: object
+    params: Floats
 
 
 class Fits:
-    """The fits to one sample. Candidates serve every criterion, and an average every interval."""
+    """The fits to one sample. Each is made once, however many methods need it."""
 
     def __init__(self, sample: Sample, own_contrasts: bool = False) -> None:
-        self._sample, self._X, self._y = sample, sample.X, sample.y
+        self._sample = sample
         self._made: dict[tuple[Any, ...], Any] = {}
         # Only separate problems take a contrast each, and one response alone would be no batch.
-        if sample.X.ndim == 2 and (own_contrasts or sample.count == 1):
-            self._X = np.broadcast_to(sample.X, (sample.count, *sample.X.shape))
-            self._y = sample.y.T
+        apart = own_contrasts or sample.count == 1 or sample.family is not None
+        self._batch = sample.separately() if apart else sample
 
-    def params(self, label: str, method: Any) -> Floats:
-        """Return an estimator's parameters, (R, k)."""
+    def estimate(self, label: str, method: Any) -> Estimated:
+        """Run an estimator."""
+        sample = self._sample
         if not isinstance(method, Choice):
-            result = method(self._sample)
+            result = method(sample)
         else:
             settings = dict(method.settings)
-            if self._sample.cluster is None and "lags" not in settings:
+            if sample.family is None and sample.cluster is None and "lags" not in settings:
                 settings.setdefault("cov_type", "classical")  # quicker, with the same estimates
-            if method.name in ("ols", "ridge", "iterate"):
+            if method.name in _LINEAR and sample.family is not None:
+                raise ValueError(
+                    f'"{method.name}" is for linear designs, but this one has '
+                    f'family="{sample.family}"; use "glm", "average" or a criterion'
+                )
+            if method.name in (*_LINEAR, "glm"):
                 result = self._fit(FITS[method.name], settings)
             else:
                 named = {} if method.name == "average" else {"criterion": method.name}
                 result = self._average(settings | named)
         params = result if isinstance(result, np.ndarray) else getattr(result, "params", result)
-        return self._shaped(params, self._sample.params.shape[-1], f"estimator {label!r}")
+        width = sample.params.shape[-1]
+        return Estimated(result, self._shaped(params, width, f"estimator {label!r}"))
 
     def limits(self, label: str, method: Any, level: float) -> list[Floats]:
         """Return an interval's lower and upper limits, each (R, n)."""
         sample = self._sample
+        is_plain = sample.models is None and sample.family is None
         if not isinstance(method, Choice):
             result = method(sample)
-        elif (
-            method.name == "full" and sample.models is None and set(method.settings) <= {"cov_type"}
-        ):
-            usual = {
-                "cov_type": "adaptive" if sample.cluster is None else None
-            }  # as for an average
+        elif method.name == "glm":
+            result = self._fit(FITS["glm"], method.settings).interval(sample.contrasts, level=level)
+        elif method.name == "full" and is_plain and set(method.settings) <= {"cov_type"}:
+            # The covariance is the one that an average would take.
+            usual = {"cov_type": "adaptive" if sample.cluster is None else None}
             fit = self._fit(FITS["ols"], {**usual, **method.settings})
             result = fit.interval(sample.contrasts, level=level)
         else:
@@ -87,27 +101,28 @@ class Fits:
             self._made[key] = make()
         return self._made[key]
 
-    def _rows(self, settings: Mapping[str, Any]) -> tuple[Floats, bool]:
-        """Return X and whether to fit an intercept, so that a fit's params match the truth's."""
-        X, has_one = self._X, self._sample.intercept
-        if settings.get("intercept", has_one) == has_one:
-            return X, has_one
-        if not has_one:
-            raise ValueError("intercept=True needs a design whose params start with an intercept")
-        return np.insert(X, 0, 1.0, axis=-1), False
-
     def _fit(self, function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
-        X, intercept = self._rows(settings)
-        complete = {**settings, "intercept": intercept, "cluster": self._sample.cluster}
-        return self._once(function, settings, lambda: function(X, self._y, workers=1, **complete))
+        batch = self._batch
+        complete = {"intercept": batch.intercept, **settings, "cluster": batch.cluster}
+        if batch.family is not None or "family" in settings or function is FITS["glm"]:
+            complete.setdefault("family", batch.family or "gaussian")
+            link = batch.link or "identity"
+            complete |= {"link": link, "offset": batch.offset, "trials": batch.trials}
+        X = batch.columns(complete["intercept"])
+        return self._once(function, settings, lambda: function(X, batch.y, workers=1, **complete))
 
     def _average(self, settings: Mapping[str, Any]) -> Any:
+        batch = self._batch
+        if batch.models is not None:
+            settings = {"models": batch.models, **settings}
+        # A GLM's criterion decides how its candidates are fitted, and only `average` has a penalty.
+        if batch.family is not None or "penalty" in settings:
+            return self._fit(FITS["average"], {"criterion": "mmae", **settings})
         weighing = {key: value for key, value in settings.items() if key in _WEIGHING}
         fitting = {key: value for key, value in settings.items() if key not in _WEIGHING}
-        if self._sample.models is not None:
-            fitting.setdefault("models", self._sample.models)
-        found, (X, _) = self._fit(candidates, fitting), self._rows(fitting)
-        rows = {"X": X, "y": self._y, "absorb": fitting.get("absorb")}
+        found = self._fit(candidates, fitting)
+        X = batch.columns(fitting.get("intercept", batch.intercept))
+        rows = {"X": X, "y": batch.y, "absorb": fitting.get("absorb")}
         return self._once(found, weighing, lambda: found.average(found.weights(**rows, **weighing)))
 
 

@@ -8,8 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..data.numbers import as_finite, as_floats
+from ..generalized.families import read_family
 from ..kernels.arrays import Floats
+from ..support import options
+from ..support.names import Family, Link
 from ..support.tables import read_only
+
+_PER_ROW = ("offset", "trials")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,6 +36,14 @@ class Sample:
         Set by the study, for a method that draws random numbers of its own.
     cluster : array_like of shape (T,), optional
         The rows' clusters, which every built-in method is given.
+    family, link : str, optional
+        As for `fastiter.glm`. With a family, the built-in methods fit generalized linear models,
+        and `params` and the targets are on the scale of the link.
+    offset, trials : float or array_like, optional
+        For a sample with a family: one number, one for each row, or an array shaped as y is.
+    theta : float, optional
+        For "negative_binomial", the true θ, at which `risk` takes the Kullback–Leibler loss.
+        Without it, that loss is Poisson's.
     """
 
     X: Any
@@ -40,6 +53,11 @@ class Sample:
     models: Any = None
     seed: int | None = None
     cluster: Any = None
+    family: Family | None = None
+    link: Link | None = None
+    offset: Any = None
+    trials: Any = None
+    theta: float | None = None
 
     @property
     def count(self) -> int:
@@ -55,6 +73,31 @@ class Sample:
     def contrasts(self) -> Floats:
         """The n targets as (n, k) or (R, n, k), ready for a fit's `interval`."""
         return read_only(np.stack(np.broadcast_arrays(*targets_of(self).values()), axis=-2))
+
+    def separately(self) -> Sample:
+        """Return the same replications as separate problems, with X of shape (R, T, p)."""
+        if self.X.ndim == 3:
+            return self
+        X = np.broadcast_to(self.X, (self.count, *self.X.shape))
+        turned = {name: a.T for name in _PER_ROW if np.ndim(a := getattr(self, name)) == 2}
+        return dataclasses.replace(self, X=X, y=self.y.T, **turned)
+
+    def columns(self, intercept: bool) -> Floats:
+        """Return the X for which a fit's params line up with the truth.
+
+        Parameters
+        ----------
+        intercept : bool
+            Whether the fit adds an intercept of its own.
+
+        Returns
+        -------
+        ndarray
+        """
+        if intercept and not self.intercept:
+            raise ValueError("intercept=True needs a design whose params start with an intercept")
+        X: Floats = self.X if intercept == self.intercept else np.insert(self.X, 0, 1.0, axis=-1)
+        return X
 
 
 Design = Callable[[np.random.Generator, int], Sample]
@@ -100,4 +143,28 @@ def checked(sample: object, count: int, seed: int) -> Sample:
         }
     elif target is not None:
         target = vectors(target, "target", params.shape[-1])
-    return Sample(read_only(X), read_only(y), params, target, sample.models, seed, sample.cluster)
+    own = {"X": read_only(X), "y": read_only(y), "params": params, "target": target, "seed": seed}
+    return dataclasses.replace(sample, **own, **_checked_family(sample, y.shape, X.shape[-2]))
+
+
+def _checked_family(sample: Sample, shape: tuple[int, ...], rows: int) -> dict[str, Any]:
+    """Return a sample's link, and whichever it has of an offset, trials and θ."""
+    names = ("link", *_PER_ROW, "theta")
+    given = {name: value for name in names if (value := getattr(sample, name)) is not None}
+    if sample.family is None:
+        if given:
+            raise ValueError(f"a Sample with {options.listing(list(given))} needs a family")
+        return {}
+    family = read_family(sample.family, sample.link)
+    if "theta" in given:
+        if not family.has_theta:
+            raise ValueError(f'a Sample\'s theta is for "negative_binomial", not "{family.name}"')
+        given["theta"] = options.positive("a Sample's theta", sample.theta)
+    for name in given.keys() & _PER_ROW:
+        given[name] = array = read_only(as_finite(given[name], f"a Sample's {name}"))
+        if array.shape not in ((), (rows,), shape):
+            raise ValueError(
+                f"a Sample's {name} has shape {array.shape}, but must be one number or have "
+                f"shape ({rows},) or {shape}"
+            )
+    return given | {"link": family.link}
