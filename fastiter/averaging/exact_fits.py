@@ -110,18 +110,22 @@ class ExactFits:
         return entries
 
     def _by_likeness(self, entries: Entries) -> Ints:
-        """Order candidates so that neighbours differ only in their weakest columns.
+        """Order candidates as a Gray code, so that neighbours differ in one term, mostly weak.
 
         The working problem errs alike for those, so one's correction gives the next a close start.
         """
-        owners, sizes = entries.owners, np.abs(entries.beta[:, 1:])
-        if owners[0] == owners[-1]:
-            strengths = sizes.mean(axis=0, keepdims=True)
-        else:
-            _, starts, which = np.unique(owners, return_index=True, return_inverse=True)
-            strengths = np.add.reduceat(sizes, starts)[which]
-        places = 0.5 ** np.argsort(np.argsort(-strengths))
-        return np.lexsort((np.vecdot(entries.free[:, 1:], places), owners))
+        owners, starts = entries.owners, self._space.schema.term_starts[:-1]
+        own = np.flatnonzero(np.diff(owners, prepend=-1))
+        sizes = np.add.reduceat(np.abs(entries.beta[:, 1:]), own)
+        ranks = np.argsort(-np.maximum.reduceat(sizes, starts, axis=1))[:, :62]
+        codes = np.empty(owners.size, np.int64)
+        for first, last, terms in zip(own, [*own[1:], None], ranks, strict=True):
+            codes[first:last] = (
+                entries.free[first:last, 1 + starts[terms]] @ 2 ** np.arange(terms.size)[::-1]
+            )
+        for shift in 1, 2, 4, 8, 16, 32:
+            codes ^= codes >> shift
+        return np.argsort(codes) if own.size == 1 else np.lexsort((codes, owners))
 
     def _settle_failures(self, likelihood: Likelihood, entries: Entries) -> None:
         full = self._full

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data.compressed import Compressed
 from ..generalized.full_model import FullModel
@@ -28,13 +29,14 @@ _CHUNK_ENTRIES = 2**21
 _CHUNK_COST = 2e8
 
 
-def add_by_owner(owners: Ints, values: Floats, out: Floats) -> None:
-    """Add each row of values to its owner's row of `out`; the owners are in order."""
+def _add_weighted(owners: Ints, weights: Floats, values: NDArray[Any], out: Floats) -> None:
+    """Add each of some values, times its weight, to its owner's entry of `out`, in order."""
+    flat, totals = values.reshape(owners.size, -1), out.reshape(len(out), -1)
     if owners[0] == owners[-1]:
-        out[owners[0]] += values.sum(axis=0)
-        return
-    starts = np.flatnonzero(np.diff(owners, prepend=-1))
-    out[owners[starts]] += np.add.reduceat(values, starts)
+        totals[owners[0]] += np.einsum("e,ei->i", weights, flat)
+    else:
+        starts = np.flatnonzero(np.diff(owners, prepend=-1))
+        totals[owners[starts]] += np.add.reduceat(weights[:, None] * flat, starts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,7 +140,7 @@ class GLMCandidates:
     def weighted(
         self, first: int, support: Support, entries: float
     ) -> Iterator[tuple[slice, Ints, Floats, Entries]]:
-        """Yield parts of a support, their candidates, weights (part, 1) and fits.
+        """Yield parts of a support, their candidates, weights and fits.
 
         The caller works on so many `entries` for each candidate.
         """
@@ -148,7 +150,7 @@ class GLMCandidates:
             own = slice(*span)
             candidates = support.candidates[own]
             fits = self.exact.used(owners[own], candidates)
-            yield own, candidates, support.weights[own, None], fits
+            yield own, candidates, support.weights[own], fits
 
     def estimates(self, tile: Tile, support: Support) -> tuple[Floats, Floats, Floats]:
         """Return the weighted candidates' offsets and standard errors, (n, entries), and df."""
@@ -173,14 +175,16 @@ class GLMCandidates:
 
     def average(self, first: int, support: Support, fitted: Fitted | None, out: Averages) -> None:
         """Average the exact fits of the replications from `first` on. There is no RSS."""
-        own, schema = slice(first, first + support.starts.size - 1), self.data.schema
-        out.edf[own], out.rss[own] = np.where(np.diff(support.starts), 0.0, np.nan), np.nan
-        out.params[own] = out.edf[own, None]
+        count, schema = support.starts.size - 1, self.data.schema
+        own, edf = slice(first, first + count), np.where(np.diff(support.starts), 0.0, np.nan)
+        beta = edf[:, None].repeat(1 + schema.p, axis=1)
         for *_, weights, fits in self.weighted(first, support, 4 * schema.p):
-            params = self.full.likelihood.to_user(fits.owners, fits.beta, schema.intercept)
-            add_by_owner(fits.owners, weights * params, out.params)
-            add_by_owner(fits.owners, weights[:, 0] * fits.free.sum(axis=1), out.edf)
-        out.params[own][np.isnan(out.params[own]).any(axis=1)] = np.nan
+            _add_weighted(fits.owners - first, weights, fits.beta, beta)
+            _add_weighted(fits.owners - first, weights, fits.free.sum(axis=1), edf)
+        beta[np.isnan(beta).any(axis=1)] = np.nan
+        owners = np.arange(first, own.stop)
+        out.params[own] = self.full.likelihood.to_user(owners, beta, schema.intercept)
+        out.edf[own], out.rss[own] = edf, np.nan
 
     def moments(self, support: Support, whole: bool) -> Moments:
         """Sum w (V + δδ′) over the weighted candidates; `cov` only if `whole`."""
@@ -193,8 +197,8 @@ class GLMCandidates:
         mean, held, squares, held_squares = np.zeros((4, data.replications, n))
         cov = np.zeros((data.replications, n, n)) if whole else None
         for *_, weights, fits in self.weighted(0, support, 4 * n):
-            add_by_owner(fits.owners, weights * to_user(fits.owners, fits.beta, intercept), mean)
-            add_by_owner(fits.owners, weights * fits.free[:, lead:], held)
+            _add_weighted(fits.owners, weights, to_user(fits.owners, fits.beta, intercept), mean)
+            _add_weighted(fits.owners, weights, fits.free[:, lead:], held)
         held[held == 0] = np.nan
         held_mean = mean / held
         for _, candidates, weights, fits in self.weighted(0, support, 4 * n * n):
@@ -202,12 +206,12 @@ class GLMCandidates:
             params = to_user(owners, fits.beta, intercept)
             roots = to_user(owners, self.exact.roots(fits, candidates), intercept)
             variances, gaps = np.einsum("eij,eij->ej", roots, roots), params - mean[owners]
-            add_by_owner(owners, weights * (variances + gaps**2), squares)
+            _add_weighted(owners, weights, variances + gaps**2, squares)
             around = np.where(fits.free[:, lead:], variances + (params - held_mean[owners]) ** 2, 0)
-            add_by_owner(owners, weights * around, held_squares)
+            _add_weighted(owners, weights, around, held_squares)
             if cov is not None:
                 spread = np.concatenate([roots, gaps[:, None]], axis=1)
-                add_by_owner(owners, weights[:, None] * (spread.mT @ spread), cov)
+                _add_weighted(owners, weights, spread.mT @ spread, cov)
         unknown = np.zeros(mean.shape, bool) | (np.diff(support.starts) == 0)[:, None]
         constant, unused = data.columns.norm[:, :-1] == 0, self.space.unused
         unknown[:, int(intercept) :] |= constant if unused is None else constant & ~unused
@@ -219,12 +223,13 @@ class GLMCandidates:
         likelihood, (count, p) = self.full.likelihood, X.shape[1:]
         total = np.where(np.diff(support.starts)[:, None], np.zeros(count), np.nan)
         for start, stop in spans(count, _CHUNK_ENTRIES / 8 / p) if count else ():
-            rows, moved, out = X[:, start:stop], shifts[:, start:stop], total[:, start:stop]
+            rows, moved, out = X[:, start:stop], shifts[:, start:stop], total[:, start:stop].copy()
             entries = 8 * (stop - start) * (1 if len(X) == 1 else p / 8)
             for *_, weights, (owners, _, beta, _) in self.weighted(0, support, entries):
                 predictors = likelihood.predictors(owners, beta, rows)
                 predictors += moved if len(moved) == 1 else moved[owners]
-                add_by_owner(owners, weights * likelihood.family.means(predictors), out)
+                _add_weighted(owners, weights, likelihood.family.means(predictors), out)
+            total[:, start:stop] = out
         return total
 
     def smoothers(self) -> Smoothers:

@@ -1,5 +1,6 @@
 """The full model's fit, and its last weighted least-squares step: the *working problem*."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from ..kernels.arrays import Bools, Floats
 from ..kernels.averaging.model_space import LISTED, Space
 from ..kernels.compression.layout import Columns
 from ..kernels.glm.models import DEVIANCE, STATUS, THETA, Entries
+from ..kernels.glm.newton import TOLERANCE
 from .families import Family
 from .likelihood import Likelihood, put, take, working_entries
 from .responses import Coding, Responses
@@ -26,6 +28,8 @@ NOT_CONVERGED_MESSAGE = (
     "log(exposure) is, and look for extreme values in the response and the predictors"
 )
 FAILURES = "separation, or no convergence"
+# A prime, so that no cycle in the order of the rows is likely to match it.
+_SAMPLED = 23
 _ONE_TERM, _ITS_NODE = np.array([[-1, -1, 0], [0, 0, 1]]), np.ones(1, np.int64)
 
 
@@ -100,16 +104,40 @@ def _compress(
     return rows, data if used is None else data.restricted(used)
 
 
+def _first_step(rows: Rows, likelihood: Likelihood, used: Bools | None) -> tuple[Floats, Floats]:
+    """Return the first working responses and roots: for many rows, from the fit to a sample."""
+    count, p = likelihood.X.shape[1:]
+    if len(likelihood.Y) == 1 and count >= _SAMPLED * max(1000, 50 * p):
+        sample = likelihood.every(_SAMPLED)
+        responses, roots, _ = sample.linearise(None)
+        with contextlib.suppress(ValueError):  # the whole data will name a bad value's own row
+            _, data = _compress(rows, sample, responses, roots, used)
+            entries = sample.on(data).fit(whole_model(data), proves=True, holds_theta=True)
+            if not entries.figures[0, STATUS]:
+                responses, roots, deviance = likelihood.on(data).linearise(entries)
+                # A row outside the sample may be far from it.
+                if deviance[0] < 1.5 * _SAMPLED * entries.figures[0, DEVIANCE] and _is_even(roots):
+                    return responses, roots
+    return likelihood.linearise(None)[:2]
+
+
+def _is_even(roots: Floats) -> bool:
+    return bool(roots.min(where=roots > 0, initial=np.inf) > 1e-4 * roots.max())
+
+
 def _maximise(
     rows: Rows, likelihood: Likelihood, request: Request
 ) -> tuple[Likelihood, Entries, Bools, tuple[Floats, Floats]]:
     """Return the fits on their own columns, the separated ones, and the step that started them."""
-    responses, roots, _ = likelihood.linearise(None)
+    responses, roots = _first_step(rows, likelihood, request.used)
     _, data = _compress(rows, likelihood, responses, roots, request.used)
     likelihood, entries = likelihood.on(data), whole_model(data)
-    likelihood.fit(entries, firth=request.firth, proves=not request.firth)
-    if request.family.is_quasi and not entries.figures[:, STATUS].any():
-        likelihood.fit(entries, firth=request.firth)  # ĉ magnifies what error is left
+    # The working problem takes one more step, and only needs the weights right, which over many
+    # rows they are sooner. But a quasi family's ĉ magnifies what error is left.
+    tolerance = TOLERANCE * (
+        1e-4 if request.family.is_quasi else min(max(roots.shape[1] / 500, 1), 1e3)
+    )
+    likelihood.fit(entries, firth=request.firth, proves=not request.firth, tolerance=tolerance)
     if request.firth or not entries.figures[:, STATUS].any():
         return likelihood, entries, np.zeros(len(roots), bool), (responses, roots)
     separated = find_separated(likelihood, data, entries)

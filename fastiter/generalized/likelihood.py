@@ -19,7 +19,7 @@ from ..kernels.glm.models import (
     invert_information,
     linearise,
 )
-from ..kernels.glm.newton import Aim
+from ..kernels.glm.newton import TOLERANCE, Aim
 from ..kernels.glm.rows import Outcomes
 from ..kernels.glm.starts import fit_working_problem
 from ..support.workers import in_blocks
@@ -127,13 +127,17 @@ class Likelihood:
         proves: bool = False,
         holds_theta: bool = False,
         chained: bool = False,
+        tolerance: float = TOLERANCE,
     ) -> Entries:
         """Fit some models in place, from their starts; `fit_models` has the details."""
         family, count = self.family, entries.owners.size
-        aim = Aim(firth, family.has_dispersion, proves and family.can_separate)
-        shapes = family.has_theta and not holds_theta
+        finds_theta = family.has_theta and not holds_theta
+        aim = Aim(
+            firth, family.has_dispersion, proves and family.can_separate, finds_theta, tolerance
+        )
         cost = self.fit_cost(np.count_nonzero(entries.free) / max(count, 1))
-        in_blocks(fit_models, count, cost, self.workers, self.arrays, aim, shapes, chained, entries)
+        cost /= 10 if chained else 1  # a long chain has better starts
+        in_blocks(fit_models, count, cost, self.workers, self.arrays, aim, chained, entries)
         return entries
 
     def linearise(

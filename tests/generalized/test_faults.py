@@ -125,11 +125,11 @@ def test_large_but_finite_effects_are_no_alarm(link):
 def test_no_convergence_is_an_error_or_a_failed_replication():
     x, y = np.arange(6.0), np.array([1.0, 2, 1, 3, 2, 5])
     hours = np.array([9, 4000, 20, 2500, 70, 300])  # given in place of their logarithms
+    offsets = np.column_stack([0 * hours, hours])
     for fit in fi.glm, fi.average:
         with pytest.raises(RuntimeError, match="did not converge"):
             fit(x, y, family="poisson", offset=hours)
         with pytest.warns(UserWarning, match="1 of 2 replications.*no convergence"):
-            offsets = np.column_stack([0 * hours, hours])
             batch = fit(x, np.column_stack([y, y]), family="poisson", offset=offsets)
         assert_array_equal(batch.ok, [True, False])
         assert_allclose(batch.params[0], fit(x, y, family="poisson").params)

@@ -101,13 +101,15 @@ def test_robust_errors_are_those_of_the_last_weighted_step(cov_type):
     assert_allclose(fi.glm(data.X, data.y, **settings).cov, expected.cov_params(), 1e-7)
 
 
-@pytest.mark.parametrize("rows", [7, 361, 1500, 40_000])
+@pytest.mark.parametrize("rows", [7, 361, 1500, 70_000])
 @pytest.mark.parametrize("order", "CF")
 def test_any_number_of_rows_in_either_layout(rows, order):
-    X = np.random.default_rng(0).normal(size=(rows, 30 if rows > 1500 else 2)).copy(order)
+    X = np.random.default_rng(0).normal(size=(rows, 16 if rows > 1500 else 2)).copy(order)
     data = sample("poisson", "log", rows)
     model = data._replace(X=X).twin()
-    assert_allclose(fi.glm(X, data.y, **data.settings).params, model.params, 0, 1e-9)
+    fit = fi.glm(X, data.y, **data.settings)
+    assert_allclose(fit.params, model.params, 0, 1e-9)
+    assert_allclose(fit.se**2, np.diag(model.inverse_information), 1e-7)
 
 
 def test_raw_powers_of_a_year_keep_their_digits():

@@ -3,23 +3,37 @@
 import math
 from typing import NamedTuple
 
-from ..arrays import Vector, VectorOut
+from ..arrays import Matrix, Vector, VectorOut
 from ..jit.compiler import inline_routine, routine
 from ..jit.elementary import log, log1p
-from ..jit.lanes import WIDTH, Lanes, anywhere, load, spread, sqrt, store, total, where
-from .links import Means
+from ..jit.lanes import (
+    WIDTH,
+    Lanes,
+    absolute,
+    anywhere,
+    everywhere,
+    load,
+    spread,
+    sqrt,
+    store,
+    total,
+    where,
+)
+from .links import LOG, Means
 
 # Counts have the variance μ + μ² / θ: they are negative binomial, and Poisson where θ is infinite.
 NORMAL, BINOMIAL, COUNTS, GAMMA = range(4)
+# The last rows of a block of whole lanes. log y is for counts and the gamma family, and 0 at y = 0.
+RESPONSE, LOG_RESPONSE, PRIOR, OFFSET = -4, -3, -2, -1
 
 
 class Responses(NamedTuple):
-    """Some rows' responses and prior weights, in whole lanes."""
+    """A block of rows, and their law."""
 
     family: int
+    link: int
     theta: float
-    y: Vector
-    prior: Vector
+    block: Matrix
 
 
 class Scores(NamedTuple):
@@ -62,30 +76,54 @@ def _times_log(y: Lanes, mean: Lanes) -> Lanes:
     return y * log(where(y > 0.0, y / _unless_lost(mean), 1.0))
 
 
+@routine
+def _binomial_deviance(rows: Responses, means: Means) -> float:
+    sums, product = spread(0.0), spread(1.0)
+    for i in range(0, rows.block.shape[1], WIDTH):
+        y, prior = load(rows.block[RESPONSE], i), load(rows.block[PRIOR], i)
+        mean, rest = load(means.mean, i), load(means.complement, i)
+        if everywhere((prior == 1.0) & ((y == 0.0) | (y == 1.0))):  # many rows share a logarithm
+            product *= _unless_lost(where(y == 1.0, mean, rest))
+            if anywhere(product < 1e-150):
+                sums, product = sums - log(product), spread(1.0)
+        else:
+            both = _times_log(y, mean) + _times_log(1.0 - y, rest)
+            sums += where(prior > 0.0, prior * both, 0.0)
+    return float(2.0 * total(sums - log(product)))
+
+
 @inline_routine
-def _half_deviance(rows: Responses, y: Lanes, mean: Lanes, rest: Lanes) -> Lanes:
-    if rows.family == BINOMIAL:
-        if anywhere((y > 0.0) & (y < 1.0)):
-            return _times_log(y, mean) + _times_log(1.0 - y, rest)
-        return -log(_unless_lost(where(y > 0.0, mean, rest)))
-    if rows.family == COUNTS:
-        if rows.theta == math.inf:
-            return _times_log(y, mean) - (y - mean)
-        ratio = (y - mean) / (mean + rows.theta)
-        logs = where(ratio > -0.5, log1p(ratio), log((y + rows.theta) / (mean + rows.theta)))
-        return _times_log(y, mean) - (y + rows.theta) * logs
-    if rows.family == GAMMA:
-        return (y - mean) / mean - log(y / _unless_lost(mean))
-    return 0.5 * (y - mean) * (y - mean)
+def log_shifted_ratio(y: Lanes, mean: Lanes, theta: float) -> Lanes:
+    """Return log((y + θ) / (μ + θ)), to its last digit however large θ is."""
+    gap = absolute(y - mean) / (where(y < mean, y, mean) + theta)
+    return where(y < mean, -1.0, 1.0) * log1p(gap)
 
 
 @routine
 def deviance(rows: Responses, means: Means) -> float:
     """Return twice the log-likelihood that the means lose against μ = y, at a dispersion of 1."""
+    if rows.family == BINOMIAL:
+        return _binomial_deviance(rows, means)
     sums = spread(0.0)
-    for i in range(0, rows.y.size, WIDTH):
-        prior, mean, rest = load(rows.prior, i), load(means.mean, i), load(means.complement, i)
-        sums += where(prior > 0.0, prior * _half_deviance(rows, load(rows.y, i), mean, rest), 0.0)
+    for i in range(0, rows.block.shape[1], WIDTH):
+        y, prior, mean = (
+            load(rows.block[RESPONSE], i),
+            load(rows.block[PRIOR], i),
+            load(means.mean, i),
+        )
+        half = 0.5 * (y - mean) * (y - mean)
+        if rows.family != NORMAL:
+            logs = load(means.eta, i) if rows.link == LOG else log(mean)
+            ratio = where(
+                y > 0.0, load(rows.block[LOG_RESPONSE], i) - logs + 0.0 * _unless_lost(mean), 0.0
+            )
+            if rows.family == GAMMA:
+                half = (y - mean) / mean - ratio
+            elif rows.theta == math.inf:
+                half = y * ratio - (y - mean)
+            else:
+                half = y * ratio - (y + rows.theta) * log_shifted_ratio(y, mean, rows.theta)
+        sums += where(prior > 0.0, prior * half, 0.0)
     return float(2.0 * total(sums))
 
 
@@ -98,10 +136,10 @@ def score_rows(
     Given the `leverage` h, the score is that of log L + ½ log det(information), which is Firth's
     correction under a canonical link. It gains ½ h · d log w / dη, for the expected information w.
     """
-    for i in range(0, rows.y.size, WIDTH):
-        prior, slope, bend = load(rows.prior, i), load(means.slope, i), load(means.bend, i)
+    for i in range(0, rows.block.shape[1], WIDTH):
+        prior, slope, bend = load(rows.block[PRIOR], i), load(means.slope, i), load(means.bend, i)
         mean, rest = load(means.mean, i), load(means.complement, i)
-        variance, rise, gap = _variance(rows, load(rows.y, i), mean, rest)
+        variance, rise, gap = _variance(rows, load(rows.block[RESPONSE], i), mean, rest)
         ratio = slope / variance
         score, weight, drift = prior * gap * ratio, prior * slope * ratio, bend - ratio * rise
         if observed:
@@ -118,10 +156,24 @@ def score_rows(
 
 
 @routine
+def plain_scores(rows: Responses, means: Means, out: VectorOut) -> None:
+    """Find each row's score alone."""
+    for i in range(0, rows.block.shape[1], WIDTH):
+        prior, mean, rest = (
+            load(rows.block[PRIOR], i),
+            load(means.mean, i),
+            load(means.complement, i),
+        )
+        variance, _, gap = _variance(rows, load(rows.block[RESPONSE], i), mean, rest)
+        store(out, i, where(prior > 0.0, prior * gap * (load(means.slope, i) / variance), 0.0))
+
+
+@routine
 def least_on_boundary(rows: Responses, residual: Vector) -> float:
     """Return the least size of a residual whose y is at an end of the means' range."""
     least, top = math.inf, 1.0 if rows.family == BINOMIAL else math.inf
-    for i in range(rows.y.size):
-        is_at_end = (rows.prior[i] > 0.0) & ((rows.y[i] == 0.0) | (rows.y[i] == top))
+    for i in range(rows.block.shape[1]):
+        y = rows.block[RESPONSE, i]
+        is_at_end = (rows.block[PRIOR, i] > 0.0) & ((y == 0.0) | (y == top))
         least = min(least, abs(residual[i]) if is_at_end else math.inf)
     return least

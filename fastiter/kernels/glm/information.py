@@ -14,7 +14,7 @@ from ..jit.tiles import CROSS
 from ..linalg.cholesky import allocate_table, cholesky
 from ..linalg.products import multiply
 from ..linalg.vectors import copy, dot, padded
-from .rows import Blocks, Model, Outcomes, Sums, sum_rows
+from .rows import EXPECTED, Blocks, Model, Outcomes, Pass, Sums, sum_rows
 
 # Past this entry in the inverse factor of the correlations, cross products keep under ten digits.
 _ILL = 1e3
@@ -72,9 +72,8 @@ def _invert(cross: MatrixOut, is_turned: bool, out: Factor) -> float:
 def factorise(
     outcomes: Outcomes,
     model: Model,
-    weighing: int,
+    wanted: Pass,
     is_turned: bool,
-    bounds: bool,
     highest: float,
     blocks: Blocks,
     out: Factor,
@@ -89,9 +88,9 @@ def factorise(
     turn, cross = out.turn[: k * k].reshape(k, k), out.cross[: (k + 1) * width].reshape(-1, width)
     for _ in range(4):
         if is_turned:
-            sums = sum_rows(outcomes, model, weighing, turn, bounds, cross, blocks)
+            sums = sum_rows(outcomes, model, wanted, turn, cross, blocks)
         else:
-            sums = sum_rows(outcomes, model, weighing, None, bounds, cross, blocks)
+            sums = sum_rows(outcomes, model, wanted, None, cross, blocks)
         loss = _invert(cross, is_turned, out) if sums.deviance <= highest else math.nan
         if loss <= _ILL:
             return sums, is_turned
@@ -99,3 +98,9 @@ def factorise(
             break
         is_turned = True
     return Sums(math.nan, math.nan, math.nan), False
+
+
+@routine
+def factorise_expected(outcomes: Outcomes, model: Model, blocks: Blocks, out: Factor) -> Sums:
+    """Factorise the expected information afresh."""
+    return factorise(outcomes, model, Pass(EXPECTED, True, False), False, 1e300, blocks, out)[0]

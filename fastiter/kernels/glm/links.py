@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ..arrays import Vector, VectorOut
+from ..arrays import VectorOut
 from ..inference.student import normal_quantile
 from ..jit.compiler import driver, inline_routine, routine
 from ..jit.elementary import erfcx, exp, expm1
@@ -16,8 +16,9 @@ _FARTHEST = 300.0
 
 
 class Means(NamedTuple):
-    """Some rows' means, in whole lanes."""
+    """Some rows' linear predictors and their means, in whole lanes."""
 
+    eta: VectorOut
     mean: VectorOut
     complement: VectorOut  # 1 − μ to its last digit, for a probability
     slope: VectorOut  # dμ / dη
@@ -56,10 +57,10 @@ def _invert(link: int, eta: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
 
 
 @routine
-def invert_link(link: int, eta: Vector, out: Means) -> None:
-    """Find the means at linear predictors in whole lanes; NaN where there is none."""
-    for i in range(0, eta.size, WIDTH):
-        mean, complement, slope, bend = _invert(link, load(eta, i))
+def invert_link(link: int, out: Means) -> None:
+    """Find the means at out.eta; NaN where there is none."""
+    for i in range(0, out.eta.size, WIDTH):
+        mean, complement, slope, bend = _invert(link, load(out.eta, i))
         store(out.mean, i, mean)
         store(out.complement, i, complement)
         store(out.slope, i, slope)
@@ -84,10 +85,10 @@ def apply_link(link: int, mean: float) -> float:
 def to_means(first: int, last: int, link: int, values: VectorOut) -> None:
     """Turn some linear predictors into their means."""
     work = aligned_empty(5, min(last - first, 512))
-    eta, means = work[0], Means(work[1], work[2], work[3], work[4])
-    fill(eta, 1.0)
+    means = Means(work[0], work[1], work[2], work[3], work[4])
+    fill(means.eta, 1.0)
     for start in range(first, last, 512):
         own = values[start : min(start + 512, last)]
-        copy(own, eta)
-        invert_link(link, eta, means)
+        copy(own, means.eta)
+        invert_link(link, means)
         copy(means.mean[: own.size], own)

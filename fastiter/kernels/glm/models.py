@@ -7,16 +7,20 @@ from ..arrays import BoolMatrix, CubeOut, Indices, IndicesOut, Matrix, MatrixOut
 from ..constants import NOT_CONVERGED, OK
 from ..jit.compiler import driver, routine
 from ..jit.memory import empty, empty_indices
-from ..linalg.vectors import clear, fill
-from .families import Responses, deviance, score_rows, starting_mean
-from .information import factorise
-from .links import apply_link, invert_link
-from .newton import Aim, Null, Workspace, allocate_workspace, maximise
-from .rows import (
-    EXPECTED,
+from ..linalg.vectors import add_multiple, clear, fill, set_multiple
+from .families import (
     OFFSET,
     PRIOR,
     RESPONSE,
+    Responses,
+    deviance,
+    score_rows,
+    starting_mean,
+)
+from .information import factorise_expected
+from .links import apply_link, invert_link
+from .newton import Aim, Null, Workspace, allocate_workspace, maximise
+from .rows import (
     Model,
     Outcomes,
     count_blocks,
@@ -67,43 +71,67 @@ def find_null(outcomes: Outcomes, r: int, has_intercept: bool, work: Workspace) 
     return Null(work.step[0], highest if highest < 1e299 else 1e299, 1e-14 * (weight + sizes))
 
 
+@routine
+def _fit_entry(
+    outcomes: Outcomes,
+    model: Model,
+    free: int,
+    aim: Aim,
+    null: Null,
+    work: Workspace,
+    out: VectorOut,
+) -> None:
+    """Fit a model, and set its figures."""
+    if aim.finds_theta:
+        found = maximise_with_shape(outcomes, model, free, aim, null, work)
+        out[STATUS], out[DEVIANCE], out[PENALTY], out[THETA], out[EXCESS] = found
+    else:
+        out[STATUS], out[DEVIANCE], out[PENALTY] = maximise(outcomes, model, free, aim, null, work)
+
+
+@routine
+def _fit_replication(
+    outcomes: Outcomes, aim: Aim, out: Entries, used: IndicesOut, spare: MatrixOut, work: Workspace
+) -> None:
+    """Fit some models of one replication.
+
+    Given rows of `spare` for each coefficient, they are a chain in which neighbours differ by a
+    term. Each start is then moved as far as the last one had to be, and as much more as it took
+    when that term last came or went.
+    """
+    (owners, free, starts, figures), beta, moved = out, spare[0], spare[1]
+    null = find_null(outcomes, owners[0], free[0, 0] or starts[0, 0] != 0.0, work)
+    clear(spare)
+    for e in range(owners.size):
+        (count, k), changed = gather(out, e, used, beta), 0
+        for j in range(used.size if e and len(spare) > 3 else 0):
+            changed = j if free[e, j] != free[e - 1, j] else changed
+        change, sign = spare[2 + changed], 1.0 if free[e, changed] else -1.0
+        for j in range(count if changed else 0):
+            beta[j] += moved[used[j]] + sign * change[used[j]]
+        model = Model(owners[e], used[:k], beta[:k], figures[e, THETA])
+        _fit_entry(outcomes, model, count, aim, null, work, figures[e])
+        set_multiple(-sign, moved, change)
+        fill(moved, 0.0)
+        for j in range(count):
+            moved[used[j]] = beta[j] - starts[e, used[j]] if figures[e, STATUS] == OK else 0.0
+            starts[e, used[j]] = math.nan if figures[e, STATUS] == NOT_CONVERGED else beta[j]
+        add_multiple(sign, moved, change)
+
+
 @driver
 def fit_models(
-    first: int, last: int, outcomes: Outcomes, aim: Aim, shapes: bool, chained: bool, out: Entries
+    first: int, last: int, outcomes: Outcomes, aim: Aim, chained: bool, out: Entries
 ) -> None:
-    """Fit models `first` to `last`, from the starts in out.beta, and their θ too if `shapes`.
-
-    If `chained`, a model's start is moved as far as the last one of its replication was.
-    """
-    _, rows, p = outcomes.X.shape
-    work, used, beta, moved = (
-        allocate_workspace(rows, p),
-        empty_indices(p + 1),
-        empty(p + 1),
-        empty(p + 1),
-    )
-    null = Null(0.0, 0.0, 0.0)
-    for e in range(first, last):
-        r, figures, start = out.owners[e], out.figures[e], out.beta[e]
-        if e == first or r != out.owners[e - 1]:
-            null = find_null(outcomes, r, out.free[e, 0] or start[0] != 0.0, work)
-            fill(moved, 0.0)
-        free, k = gather(out, e, used, beta)
-        for j in range(free if chained else 0):
-            beta[j] += moved[used[j]]
-        model, excess = Model(r, used[:k], beta[:k], figures[THETA]), 0.0
-        if shapes:
-            status, found, penalty, figures[THETA], excess = maximise_with_shape(
-                outcomes, model, free, aim, null, work
-            )
-        else:
-            status, found, penalty = maximise(outcomes, model, free, aim, null, work)
-        figures[STATUS], figures[DEVIANCE] = status, found
-        figures[PENALTY], figures[EXCESS] = penalty, excess
-        fill(moved, 0.0)
-        for j in range(free):
-            moved[used[j]] = beta[j] - start[used[j]] if status == OK else 0.0
-            start[used[j]] = math.nan if status == NOT_CONVERGED else beta[j]
+    """Fit models `first` to `last`, from the starts in out.beta; `_fit_replication` has more."""
+    (_, rows, p), (owners, free, beta, figures) = outcomes.X.shape, out
+    work, used = allocate_workspace(rows, p), empty_indices(p + 1)
+    spare = empty(p + 3 if chained else 3, p + 1)
+    for e in range(first + 1, last + 1):
+        if e == last or owners[e] != owners[first]:
+            own = Entries(owners[first:e], free[first:e], beta[first:e], figures[first:e])
+            _fit_replication(outcomes, aim, own, used, spare, work)
+            first = e
 
 
 @driver
@@ -119,9 +147,7 @@ def invert_information(
     for e in range(first, last):
         _, k = gather(entries, e, used, beta)
         model = Model(entries.owners[e], used[:k], beta[:k], entries.figures[e, THETA])
-        sums, _ = factorise(
-            outcomes, model, EXPECTED, False, False, 1e300, work.blocks, work.factor
-        )
+        sums = factorise_expected(outcomes, model, work.blocks, work.factor)
         pearson[e] = sums.squares
         clear(roots[e])
         for i in range(k):
@@ -132,11 +158,11 @@ def invert_information(
 @routine
 def _start_means(outcomes: Outcomes, block: Matrix, work: Workspace) -> None:
     """Set the means near the responses, which needs no coefficients."""
-    eta, y, prior, mean = work.blocks.eta, block[RESPONSE], block[PRIOR], math.nan
+    eta, y, prior, mean = work.blocks.means.eta, block[RESPONSE], block[PRIOR], math.nan
     for i in range(eta.size):
         previous, mean = mean, starting_mean(outcomes.family, y[i], prior[i])
         eta[i] = eta[i - 1] if mean == previous else apply_link(outcomes.link, mean)
-    invert_link(outcomes.link, eta, work.blocks.means)
+    invert_link(outcomes.link, work.blocks.means)
 
 
 @driver
@@ -165,20 +191,20 @@ def linearise(
             model = Model(fitted.owners[e], used[:k], beta[:k], fitted.figures[e, THETA])
         k, deviances[e] = model.used.size, 0.0
         if firth:
-            factorise(outcomes, model, EXPECTED, False, False, 1e300, blocks, work.factor)
+            factorise_expected(outcomes, model, blocks, work.factor)
         for b in range(count_blocks(outcomes, blocks)):
             block, start = blocks.loaded[fetch(outcomes, model.r, b, blocks)], b * root.size
-            own = Responses(outcomes.family, model.theta, block[RESPONSE], block[PRIOR])
+            own = Responses(outcomes.family, outcomes.link, model.theta, block)
             if fitted is None:
                 _start_means(outcomes, block, work)
             else:
                 find_means(outcomes.link, model, block, blocks)
             if firth:
                 turn = work.factor.turn[: k * k].reshape(k, k)
-                score_penalised(own, block, model.used, turn, False, blocks)
+                score_penalised(own, model.used, turn, False, blocks)
             else:
                 score_rows(own, blocks.means, False, None, blocks.scores)
             deviances[e] += deviance(own, blocks.means)
             for i in range(min(root.size, rows - start)):
-                working = blocks.eta[i] - block[OFFSET, i] + residual[i] / root[i]
+                working = blocks.means.eta[i] - block[OFFSET, i] + residual[i] / root[i]
                 responses[e, start + i], roots[e, start + i] = working if root[i] else 0.0, root[i]

@@ -8,13 +8,27 @@ from ..constants import NOT_CONVERGED, OK, UNPROVEN
 from ..jit.compiler import allocating_routine, routine
 from ..jit.memory import empty
 from ..linalg.vectors import add_multiple, combine_rows, dot, rescale
-from .information import Factor, allocate_factor, factorise
-from .rows import EXPECTED, OBSERVED, PENALISED, Blocks, Model, Outcomes, Sums, allocate_blocks
+from .information import Factor, allocate_factor, factorise, factorise_expected
+from .rows import (
+    OBSERVED,
+    PENALISED,
+    Blocks,
+    Model,
+    Outcomes,
+    Pass,
+    Sums,
+    allocate_blocks,
+    sum_deviance,
+    sum_scores,
+)
 
 # The error that is left in the coefficients, in their standard errors.
-_TOLERANCE = 1e-8
+TOLERANCE = 1e-8
 # Rounding could hide a step of this size, along a direction that only separated rows span.
 _DOUBT = 1e-6
+# The information is used again until the fit has moved by so many standard errors times √T, as long
+# as each step is at most this share of the last.
+_NEAR, _SLOWEST = 0.01, 0.05
 _MOST_PASSES, _MOST_PENALISED_PASSES, _MOST_HALVINGS = 300, 2000, 60
 
 
@@ -24,6 +38,8 @@ class Aim(NamedTuple):
     firth: bool  # whether to add ½ log det(information)
     has_dispersion: bool  # whether the standard errors are those of an estimated dispersion
     proves: bool  # whether to prove that the maximum exists
+    finds_theta: bool  # or else it is held where it starts
+    tolerance: float = TOLERANCE
 
 
 class Null(NamedTuple):
@@ -49,24 +65,43 @@ def allocate_workspace(rows: int, p: int) -> Workspace:
 
 
 @routine
-def _evaluate(
-    outcomes: Outcomes, model: Model, aim: Aim, is_turned: bool, highest: float, work: Workspace
-) -> tuple[Sums, float, bool]:
-    """Prepare a step. Return the sums, any penalty, and whether the next pass `is_turned`."""
-    blocks, factor, k = work.blocks, work.factor, model.used.size
-    if not aim.firth:
-        sums, is_turned = factorise(
-            outcomes, model, OBSERVED, is_turned, aim.proves, highest, blocks, factor
-        )
-        return sums, 0.0, is_turned
-    sums, is_turned = factorise(outcomes, model, EXPECTED, False, False, 1e300, blocks, factor)
-    penalty = 0.0
+def _prepare_penalised(
+    outcomes: Outcomes, model: Model, highest: float, work: Workspace
+) -> tuple[Sums, float]:
+    """Prepare a step of Firth's fit; return the sums and the penalty."""
+    (blocks, factor, _), k, penalty = work, model.used.size, 0.0
+    sums = factorise_expected(outcomes, model, blocks, factor)
     for j in range(k):
         penalty += 2.0 * math.log(factor.turn[j * k + j])
     if not sums.deviance + penalty <= highest:
-        return Sums(math.nan, math.nan, math.nan), 0.0, False
-    sums, _ = factorise(outcomes, model, PENALISED, True, False, math.inf, blocks, factor)
-    return sums, penalty, False
+        return Sums(math.nan, math.nan, math.nan), 0.0
+    wanted = Pass(PENALISED, True, False)
+    return factorise(outcomes, model, wanted, True, math.inf, blocks, factor)[0], penalty
+
+
+@routine
+def _prepare_first(
+    outcomes: Outcomes, model: Model, highest: float, work: Workspace
+) -> tuple[Sums, bool]:
+    """Prepare a first step. A short one is safe and not the last, so it needs no deviance."""
+    (blocks, factor, _), wanted = work, Pass(OBSERVED, False, False)
+    sums, is_turned = factorise(outcomes, model, wanted, False, highest, blocks, factor)
+    gain = dot(factor.whitened[: model.used.size], factor.whitened)
+    is_short = TOLERANCE**2 < gain < _NEAR**2 * outcomes.Y.shape[1]
+    deviance = sums.deviance + (highest if is_short else sum_deviance(outcomes, model, blocks))
+    return Sums(deviance if deviance <= highest else math.nan, 0.0, sums.least), is_turned
+
+
+@routine
+def _prepare_again(
+    outcomes: Outcomes, model: Model, bounds: bool, highest: float, work: Workspace
+) -> Sums:
+    """Prepare a step with the last information."""
+    (blocks, factor, _), k = work, model.used.size
+    sums = sum_scores(outcomes, model, bounds, factor.cross[:k], blocks)
+    for i in range(k):
+        factor.whitened[i] = dot(factor.cross[: i + 1], factor.turn[i * k :])
+    return Sums(sums.deviance if sums.deviance <= highest else math.nan, 0.0, sums.least)
 
 
 @routine
@@ -91,25 +126,45 @@ def maximise(
     for j in range(free):  # a start far worse than the null model is halved toward that
         step[j] = beta[j] - (0.0 if model.used[j] else null.intercept)
     highest = 1e300 if aim.firth or free < k else 2.0 * null.deviance + null.noise
-    is_turned, halvings, last = False, 0, math.nan
-    for _ in range(_MOST_PENALISED_PASSES if aim.firth else _MOST_PASSES):
-        sums, penalty, is_turned = _evaluate(outcomes, model, aim, is_turned, highest, work)
+    is_plain = not (aim.firth or aim.has_dispersion or aim.proves) and free == k
+    is_turned = is_stale = False
+    halvings, last, penalty, moved, reach = 0, math.nan, 0.0, 0.0, _NEAR * math.sqrt(rows)
+    for number in range(_MOST_PENALISED_PASSES if aim.firth else _MOST_PASSES):
+        if aim.firth:
+            sums, penalty = _prepare_penalised(outcomes, model, highest, work)
+        elif is_stale:
+            sums = _prepare_again(outcomes, model, aim.proves, highest, work)
+        elif is_plain and number == 0:
+            sums, is_turned = _prepare_first(outcomes, model, highest, work)
+        else:
+            wanted = Pass(OBSERVED, True, aim.proves)
+            sums, is_turned = factorise(
+                outcomes, model, wanted, is_turned, highest, work.blocks, work.factor
+            )
         if math.isnan(sums.deviance):
             if halvings == _MOST_HALVINGS:
                 break
             rescale(step, 0.5)
             add_multiple(-1.0, step, beta)
-            halvings += 1
+            halvings, is_stale, last = halvings + 1, False, math.nan
             continue
         combine_rows(whitened[:free], turn, work.step)
         add_multiple(1.0, step, beta)
         gain = dot(whitened[:free], whitened)
         size = math.sqrt(gain * (rows / abs(sums.deviance) if aim.has_dispersion and gain else 1.0))
-        is_proven = math.sqrt(gain) + _DOUBT < 0.5 * sums.least
-        # Newton's error is squared in each step, so this one's may be within the tolerance already.
-        is_last = size < 1e-4 and size**3 < _TOLERANCE * last * last and is_proven and not aim.firth
-        if is_last or size < 0.1 * _TOLERANCE or _is_stalled(model, step, size, last):
+        is_proven = math.sqrt(gain) + _DOUBT < 0.1 * sums.least
+        # What this step leaves: stale information shrinks the error, and fresh squares it.
+        left = size * (2.0 * size / last if is_stale else (size / last) ** 2)
+        is_last = left < aim.tolerance and size**2 < aim.tolerance and is_proven and not aim.firth
+        if (
+            is_last
+            or size < 0.1 * TOLERANCE
+            or (not is_stale and _is_stalled(model, step, size, last))
+        ):
             return OK if is_proven else UNPROVEN, max(sums.deviance - gain, 0.0), penalty
-        value, halvings, last = sums.deviance + penalty, 0, size
-        highest = value + 1e-10 * abs(value) + null.noise
+        highest = sums.deviance + penalty + 1e-10 * abs(sums.deviance + penalty) + null.noise
+        if is_stale and size > _SLOWEST * last:
+            reach, size = 0.0, math.nan
+        moved, halvings, last = size + (moved if is_stale else 0.0), 0, size
+        is_stale = moved < reach and not (is_turned or aim.firth)
     return NOT_CONVERGED, math.nan, math.nan

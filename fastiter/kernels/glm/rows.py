@@ -20,18 +20,30 @@ from ..arrays import (
 )
 from ..compression.blocks import block_length, load_columns
 from ..jit.compiler import allocating_routine, inline_routine, routine
-from ..jit.lanes import WIDTH, load, store
+from ..jit.elementary import log
+from ..jit.lanes import WIDTH, load, store, where
 from ..jit.memory import empty, empty_indices
 from ..jit.tiles import CROSS
 from ..linalg.products import add_cross_products, multiply_lower
 from ..linalg.vectors import add_multiple, aligned_empty, clear, copy, dot, fill, set_product
-from .families import Responses, Scores, deviance, least_on_boundary, score_rows
+from .families import (
+    COUNTS,
+    GAMMA,
+    LOG_RESPONSE,
+    OFFSET,
+    PRIOR,
+    RESPONSE,
+    Responses,
+    Scores,
+    deviance,
+    least_on_boundary,
+    plain_scores,
+    score_rows,
+)
 from .links import Means, invert_link
 
 # Up to so many entries, a replication's rows are loaded once, and not in every pass.
 _CACHED_ENTRIES = 2**20
-# The last rows of a loaded block.
-RESPONSE, PRIOR, OFFSET = -3, -2, -1
 # How a pass weighs the rows: by their information, observed or expected, or for Firth's step.
 OBSERVED, EXPECTED, PENALISED = range(3)
 
@@ -60,15 +72,22 @@ class Model(NamedTuple):
 class Blocks(NamedTuple):
     """The workspace of a pass."""
 
-    loaded: CubeOut  # (1 or blocks, 1 + p + 3, n): ones, the columns, and the three rows above
+    loaded: CubeOut  # (1 or blocks, 1 + p + 4, n): ones, the columns, and four rows more
     held: IndicesOut  # which block of which replication each of those is
     first: IndicesOut  # the `used` of the intercept alone
-    eta: VectorOut
     means: Means
     scores: Scores
     leverage: VectorOut
     scaled: MatrixOut  # the model's columns, times the roots
     turned: MatrixOut
+
+
+class Pass(NamedTuple):
+    """What a pass is to find."""
+
+    weighing: int
+    deviance: bool
+    bounds: bool  # whether to look at the residuals on the boundary
 
 
 class Sums(NamedTuple):
@@ -90,16 +109,16 @@ def allocate_blocks(rows: int, p: int) -> Blocks:
     first = empty_indices(1)
     first[0] = 0
     clear(both)
-    means, scores = Means(own[1], own[2], own[3], own[4]), Scores(own[5], own[6])
+    means, scores = Means(own[0], own[1], own[2], own[3], own[4]), Scores(own[5], own[6])
     scaled, turned = both[: p + CROSS + 1], both[p + CROSS + 1 :]
-    loaded = empty(slots, p + 4, n)
-    return Blocks(loaded, held, first, own[0], means, scores, own[7], scaled, turned)
+    loaded = empty(slots, p + 5, n)
+    return Blocks(loaded, held, first, means, scores, own[7], scaled, turned)
 
 
 @inline_routine
 def count_blocks(outcomes: Outcomes, work: Blocks) -> int:
     """Return the number of blocks in a pass."""
-    return int(-(-outcomes.Y.shape[1] // work.eta.size))
+    return int(-(-outcomes.Y.shape[1] // work.means.eta.size))
 
 
 @routine
@@ -113,6 +132,9 @@ def _load(outcomes: Outcomes, r: int, start: int, out: MatrixOut) -> None:
         out[OFFSET, i] = outcomes.offset[r, start + i]
     for row in RESPONSE, PRIOR, OFFSET:
         fill(out[row, count:], 0.0)
+    for i in range(0, out.shape[1] if outcomes.family in (COUNTS, GAMMA) else 0, WIDTH):
+        y = load(out[RESPONSE], i)
+        store(out[LOG_RESPONSE], i, log(where(y > 1e-300, y, 1.0)))
 
 
 @inline_routine
@@ -121,14 +143,14 @@ def fetch(outcomes: Outcomes, r: int, b: int, work: Blocks) -> int:
     slot, number = b % work.held.size, r * count_blocks(outcomes, work) + b
     if work.held[slot] != number:
         work.held[slot] = number
-        _load(outcomes, r, b * work.eta.size, work.loaded[slot])
+        _load(outcomes, r, b * work.means.eta.size, work.loaded[slot])
     return int(slot)
 
 
 @routine
 def find_means(link: int, model: Model, block: Matrix, work: Blocks) -> None:
-    """Set work.eta and work.means for a loaded block."""
-    (_, used, beta, _), eta, n = model, work.eta, work.eta.size
+    """Set work.means for a loaded block."""
+    (_, used, beta, _), eta, n = model, work.means.eta, work.means.eta.size
     copy(block[OFFSET], eta)
     for j in range(0, used.size - 3, 4):  # four columns at a time share the loads and stores of η
         a, b, c, d = used[j] * n, used[j + 1] * n, used[j + 2] * n, used[j + 3] * n
@@ -138,7 +160,7 @@ def find_means(link: int, model: Model, block: Matrix, work: Blocks) -> None:
             store(eta, i, sums + r * load(block, c + i) + s * load(block, d + i))
     for j in range(used.size & -4, used.size):
         add_multiple(beta[j], block[used[j]], eta)
-    invert_link(link, eta, work.means)
+    invert_link(link, work.means)
 
 
 @routine
@@ -152,11 +174,11 @@ def _scale(block: Matrix, used: Indices, turn: Matrix | None, work: Blocks) -> N
 
 @routine
 def score_penalised(
-    rows: Responses, block: Matrix, used: Indices, turn: Matrix, observed: bool, work: Blocks
+    rows: Responses, used: Indices, turn: Matrix, observed: bool, work: Blocks
 ) -> None:
     """Set work.scores with Firth's correction; `turn` whitens the expected information."""
     score_rows(rows, work.means, False, None, work.scores)
-    _scale(block, used, turn, work)
+    _scale(rows.block, used, turn, work)
     fill(work.leverage, 0.0)
     for j in range(used.size):
         for i in range(work.leverage.size):
@@ -171,36 +193,56 @@ def sum_deviance(outcomes: Outcomes, model: Model, work: Blocks) -> float:
     for b in range(count_blocks(outcomes, work)):
         block = work.loaded[fetch(outcomes, model.r, b, work)]
         find_means(outcomes.link, model, block, work)
-        rows = Responses(outcomes.family, model.theta, block[RESPONSE], block[PRIOR])
+        rows = Responses(outcomes.family, outcomes.link, model.theta, block)
         total += deviance(rows, work.means)
     return total
+
+
+@routine
+def sum_scores(
+    outcomes: Outcomes, model: Model, bounds: bool, scores: VectorOut, work: Blocks
+) -> Sums:
+    """Find the score without the information, in half the time of `sum_rows`."""
+    total, least, own = 0.0, math.inf, work.scores.residual
+    fill(scores, 0.0)
+    for b in range(count_blocks(outcomes, work)):
+        block = work.loaded[fetch(outcomes, model.r, b, work)]
+        find_means(outcomes.link, model, block, work)
+        rows = Responses(outcomes.family, outcomes.link, model.theta, block)
+        total += deviance(rows, work.means)
+        if bounds:
+            score_rows(rows, work.means, True, None, work.scores)
+            least = min(least, least_on_boundary(rows, own))
+        plain_scores(rows, work.means, own)
+        for j in range(scores.size):
+            scores[j] += dot(own, block[model.used[j]])
+    return Sums(total, 0.0, least)
 
 
 @routine
 def sum_rows(
     outcomes: Outcomes,
     model: Model,
-    weighing: int,
+    wanted: Pass,
     turn: Matrix | None,
-    bounds: bool,
     cross: MatrixOut,
     work: Blocks,
 ) -> Sums:
     """Set the first k rows of `cross` to the information, and the next to the score.
 
-    Both are for the columns that any `turn` makes of the model's. Only if `bounds` does this look
-    at the residuals on the boundary.
+    Both are for the columns that any `turn` makes of the model's.
     """
     k, total, squares, least = model.used.size, 0.0, 0.0, math.inf
     columns, residual = work.scaled if turn is None else work.turned, work.scores.residual
+    weighing, has_deviance, bounds = wanted
     clear(cross)
     for b in range(count_blocks(outcomes, work)):
         block = work.loaded[fetch(outcomes, model.r, b, work)]
         find_means(outcomes.link, model, block, work)
-        rows = Responses(outcomes.family, model.theta, block[RESPONSE], block[PRIOR])
-        total += deviance(rows, work.means)
+        rows = Responses(outcomes.family, outcomes.link, model.theta, block)
+        total += deviance(rows, work.means) if has_deviance else 0.0
         if weighing == PENALISED and turn is not None:
-            score_penalised(rows, block, model.used, turn, True, work)
+            score_penalised(rows, model.used, turn, True, work)
         else:
             score_rows(rows, work.means, weighing == OBSERVED, None, work.scores)
         _scale(block, model.used, turn, work)

@@ -9,12 +9,11 @@ import math
 
 from ..constants import NOT_CONVERGED
 from ..jit.compiler import inline_routine, routine
-from ..jit.elementary import log
-from ..jit.elementary import log1p as log_one_plus
-from ..jit.lanes import WIDTH, load, spread, total, where
+from ..jit.lanes import WIDTH, load, spread, total
 from ..linalg.vectors import fill
+from .families import PRIOR, RESPONSE, log_shifted_ratio
 from .newton import Aim, Null, Workspace, maximise
-from .rows import PRIOR, RESPONSE, Blocks, Model, Outcomes, count_blocks, fetch, find_means
+from .rows import Blocks, Model, Outcomes, count_blocks, fetch, find_means
 
 _SERIES_FROM = 12.0
 
@@ -58,7 +57,7 @@ def _derivatives(
         for i in range(0, counts.size, WIDTH):
             y, mean, prior = load(counts, i), load(work.means.mean, i), load(priors, i)
             u = (y - mean) / (mean + theta)
-            logs = where(u > -0.5, log_one_plus(u), log((y + theta) / (mean + theta)))
+            logs = log_shifted_ratio(y, mean, theta)
             slopes, curves = slopes + prior * (logs - u), curves + prior * u * u / (y + theta)
         slope, curve = slope + total(slopes), curve + total(curves)
         for i in range(counts.size):
