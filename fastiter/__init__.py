@@ -6,6 +6,7 @@ intervals. `studies`, `plots` and `sklearn` load on first use.
 
 from . import datasets, kernels, theory
 from .averaging.candidates import Candidates
+from .averaging.conditional import Conditional
 from .averaging.entry import average, candidates
 from .averaging.fit import AverageFit
 from .averaging.glm_fit import GLMAverageFit
@@ -22,7 +23,7 @@ from .shrinkage.iteration import IterationFit, iterate
 from .shrinkage.matrices import doubling, iteration_matrix
 from .shrinkage.matrix_free import MatrixFreeFit
 from .shrinkage.ols import OLSFit, ols
-from .shrinkage.path import Path
+from .shrinkage.path import Path, RidgePath
 from .shrinkage.ridge import RidgeFit, ridge
 from .support.tables import Table
 lazy from . import plots as plots
@@ -36,6 +37,7 @@ __all__ = [
     "Candidates",
     "Collinearity",
     "Compressed",
+    "Conditional",
     "GLMAverageFit",
     "GLMFit",
     "Interval",
@@ -44,6 +46,7 @@ __all__ = [
     "OLSFit",
     "Path",
     "RidgeFit",
+    "RidgePath",
     "Table",
     "average",
     "bootstrap_interval",

@@ -10,6 +10,7 @@ from ..inference.interval import Interval
 from ..kernels.arrays import Floats
 from ..kernels.glm.models import DEVIANCE
 from ..results.inferential import InferentialFit, Limits
+from ..results.summary import Units
 from ..support import options
 from ..support.names import Scale, values_of
 from ..support.tables import format_cell
@@ -158,6 +159,28 @@ class GeneralizedFit(InferentialFit):
         if name == "sigma2":
             return np.where(self._succeeded, self._full_model.covariance.dispersion, np.nan)
         return self._figures[:, DEVIANCE] if name == "rss" else super()._statistic(name)
+
+    def _quality(self) -> dict[str, Any]:
+        theta = {} if self.theta is None else {"theta": self.theta}
+        return {"edf": self.edf, "deviance": self.deviance, "deviance explained": self.r2} | theta
+
+    def _means_and_spreads(self) -> tuple[Floats, Floats]:
+        """Weigh X by the prior weights, and not by those of the working problem."""
+        rows = self._full_model.checked_likelihood().arrays
+        X, shares = rows.X, rows.prior / rows.prior.sum(axis=1, keepdims=True)
+        means = np.vecmat(shares, X)
+        return means, np.sqrt(np.vecmat(shares, (X - means[:, None]) ** 2))
+
+    def _standard_units(self) -> Units:
+        note = "Standardised: on the link's scale, for one sd of each column"
+        return Units(self._means_and_spreads()[1], note)
+
+    def _subject(self, scale: object) -> str:
+        subject = super()._subject(scale)
+        if self.family in ("binomial", "quasibinomial"):
+            event = f" = {self.classes[1]}" if self.classes else ""
+            subject = f"probability of {self._schema.responses[0]}{event}"
+        return f"{subject} ({self.link} scale)" if str(scale).lower() == "link" else subject
 
     def _settings(self) -> dict[str, Any]:
         return {"family": self.family, "link": self.link} | super()._settings()

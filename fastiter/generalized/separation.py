@@ -12,7 +12,7 @@ lazy from scipy import optimize
 from ..data.compressed import Compressed
 from ..data.schema import Schema
 from ..kernels.arrays import Bools, Floats
-from ..kernels.constants import OK, UNPROVEN
+from ..kernels.constants import DOUBTFUL, OK, UNPROVEN
 from ..kernels.glm.models import STATUS, Entries
 from ..support import options
 from .likelihood import Likelihood, take
@@ -76,7 +76,7 @@ def separating_terms(likelihood: Likelihood, r: int, free: Bools, schema: Schema
 def find_separated(likelihood: Likelihood, data: Compressed, entries: Entries) -> Bools:
     """Mark the separated ones among models that were fitted to prove that they are not.
 
-    The others that were `UNPROVEN` become `OK`. `data` is the compression of the likelihood's
+    The others that have converged become `OK`. `data` is the compression of the likelihood's
     columns.
     """
     status, separated = entries.figures[:, STATUS], np.zeros(entries.owners.size, bool)
@@ -90,7 +90,7 @@ def find_separated(likelihood: Likelihood, data: Compressed, entries: Entries) -
         free = entries.free[e]
         design = _design(likelihood, entries.owners[e], free)
         separated[e] = _direction(design, np.ones(np.count_nonzero(free))) is not None
-    status[(status == UNPROVEN) & ~separated] = OK
+    status[np.isin(status, (UNPROVEN, DOUBTFUL)) & ~separated] = OK
     return separated
 
 

@@ -11,5 +11,5 @@ OK = 0
 RANK_UNKNOWN = 1
 NOT_CONVERGED = 2
 NOT_FINITE = 3
-# A likelihood has stopped rising, but may have no maximum.
-UNPROVEN = 4
+# A likelihood has stopped rising, but may have no maximum; or its steps have not even shrunk to 0.
+UNPROVEN, DOUBTFUL = 4, 5

@@ -91,3 +91,18 @@ def test_an_effect_is_on_the_scale_of_the_response():
 
     assert_close(band(at={"x": [-1, 2]}), COUNTS.t.mean() * rates, 1e-7)
     assert_close(band(at={"x": [-1, 2], "t": 1}, scale="link"), np.log(rates), 1e-7)
+
+
+@pytest.mark.parametrize("method", [fi.glm, fi.average])
+def test_columns_are_standardised_and_held_without_the_working_weights(method):
+    X = COUNTS[["x", "t"]].to_numpy()
+    fit = method(X, COUNTS.y, family="poisson")
+    expected = method(X / X.std(axis=0), COUNTS.y, family="poisson").to_frame().iloc[1:]
+    assert_close(fit.summary(standardize=True).to_frame(), expected, 1e-6)
+    assert_close(fit.effect("x0", at={"x0": 1})["estimate"], fit.predict([[1, COUNTS.t.mean()]]))
+
+
+def test_an_effect_says_whose_probability_it_is_and_on_which_scale():
+    frame = COUNTS.assign(y=np.where(COUNTS.y > 3, "many", "few"))
+    fit = fi.glm("y ~ x", frame, family="binomial")
+    assert "probability of y = many (logit scale)" in fit.effect("x", scale="link").title

@@ -38,7 +38,8 @@ def test_the_average_is_of_exact_fits(family, link, criterion):
     gaps, offset = params - weights @ params, data.settings["offset"]
     cov = np.tensordot(weights, covs + gaps[:, :, None] * gaps[:, None], 1)
     assert_allclose(fit.params, weights @ params, 1e-7, 1e-12)
-    assert_allclose(fit.cov, cov, 1e-6, 1e-20)
+    se = np.sqrt(np.diag(cov))
+    assert (np.abs(fit.cov - cov) <= 1e-7 * np.outer(se, se)).all()
     means = weights @ [model.means for model in models]
     assert_allclose(fit.predict(data.X, offset=offset), means, 1e-8)
     assert_allclose(fit.loglik, data.loglik(data.twin()._replace(means=means)), 1e-9)

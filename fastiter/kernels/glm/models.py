@@ -68,7 +68,8 @@ def find_null(outcomes: Outcomes, r: int, has_intercept: bool, work: Workspace) 
     work.step[0] = apply_link(outcomes.link, mean) - offsets / weight if has_intercept else 0.0
     model = Model(r, work.blocks.first, work.step[:1], math.inf)
     highest = sum_deviance(outcomes, model, work.blocks)
-    return Null(work.step[0], highest if highest < 1e299 else 1e299, 1e-14 * (weight + sizes))
+    noise, mean_weight = 1e-14 * (weight + sizes), weight / outcomes.Y.shape[1]
+    return Null(work.step[0], highest if highest < 1e299 else 1e299, noise, mean_weight)
 
 
 @routine

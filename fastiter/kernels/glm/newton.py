@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 from ..arrays import VectorOut
-from ..constants import NOT_CONVERGED, OK, UNPROVEN
+from ..constants import DOUBTFUL, NOT_CONVERGED, OK, UNPROVEN
 from ..jit.compiler import allocating_routine, routine
 from ..jit.memory import empty
-from ..linalg.vectors import add_multiple, combine_rows, dot, rescale
+from ..linalg.vectors import add_multiple, combine_rows, copy, dot
 from .information import Factor, allocate_factor, factorise, factorise_expected
 from .rows import (
     OBSERVED,
@@ -29,7 +29,7 @@ _DOUBT = 1e-6
 # The information is used again until the fit has moved by so many standard errors times √T, as long
 # as each step is at most this share of the last.
 _NEAR, _SLOWEST = 0.01, 0.05
-_MOST_PASSES, _MOST_PENALISED_PASSES, _MOST_HALVINGS = 300, 2000, 60
+_MOST_PASSES, _MOST_PENALISED_PASSES, _STALLS = 300, 2000, 4
 
 
 class Aim(NamedTuple):
@@ -48,6 +48,7 @@ class Null(NamedTuple):
     intercept: float
     deviance: float  # at most that of any θ
     noise: float  # the rounding error of a deviance
+    weight: float  # the mean prior weight
 
 
 class Workspace(NamedTuple):
@@ -55,13 +56,14 @@ class Workspace(NamedTuple):
 
     blocks: Blocks
     factor: Factor
+    origin: VectorOut  # of the step
     step: VectorOut
 
 
 @allocating_routine
 def allocate_workspace(rows: int, p: int) -> Workspace:
     """Allocate for replications of one shape."""
-    return Workspace(allocate_blocks(rows, p), allocate_factor(p + 1), empty(p + 1))
+    return Workspace(allocate_blocks(rows, p), allocate_factor(p + 1), empty(p + 1), empty(p + 1))
 
 
 @routine
@@ -69,7 +71,7 @@ def _prepare_penalised(
     outcomes: Outcomes, model: Model, highest: float, work: Workspace
 ) -> tuple[Sums, float]:
     """Prepare a step of Firth's fit; return the sums and the penalty."""
-    (blocks, factor, _), k, penalty = work, model.used.size, 0.0
+    (blocks, factor, _, _), k, penalty = work, model.used.size, 0.0
     sums = factorise_expected(outcomes, model, blocks, factor)
     for j in range(k):
         penalty += 2.0 * math.log(factor.turn[j * k + j])
@@ -81,13 +83,13 @@ def _prepare_penalised(
 
 @routine
 def _prepare_first(
-    outcomes: Outcomes, model: Model, highest: float, work: Workspace
+    outcomes: Outcomes, model: Model, highest: float, variance: float, work: Workspace
 ) -> tuple[Sums, bool]:
     """Prepare a first step. A short one is safe and not the last, so it needs no deviance."""
-    (blocks, factor, _), wanted = work, Pass(OBSERVED, False, False)
+    (blocks, factor, _, _), wanted = work, Pass(OBSERVED, False, False)
     sums, is_turned = factorise(outcomes, model, wanted, False, highest, blocks, factor)
     gain = dot(factor.whitened[: model.used.size], factor.whitened)
-    is_short = TOLERANCE**2 < gain < _NEAR**2 * outcomes.Y.shape[1]
+    is_short = _DOUBT**2 < gain / variance < _NEAR**2 * outcomes.Y.shape[1]
     deviance = sums.deviance + (highest if is_short else sum_deviance(outcomes, model, blocks))
     return Sums(deviance if deviance <= highest else math.nan, 0.0, sums.least), is_turned
 
@@ -97,7 +99,7 @@ def _prepare_again(
     outcomes: Outcomes, model: Model, bounds: bool, highest: float, work: Workspace
 ) -> Sums:
     """Prepare a step with the last information."""
-    (blocks, factor, _), k = work, model.used.size
+    (blocks, factor, _, _), k = work, model.used.size
     sums = sum_scores(outcomes, model, bounds, factor.cross[:k], blocks)
     for i in range(k):
         factor.whitened[i] = dot(factor.cross[: i + 1], factor.turn[i * k :])
@@ -106,7 +108,7 @@ def _prepare_again(
 
 @routine
 def _is_stalled(model: Model, step: VectorOut, size: float, last: float) -> bool:
-    """Return whether a step of this size, in standard errors, is only rounding error."""
+    """Return whether a step of this size, in standard errors, may be only rounding error."""
     is_tiny = dot(step, step) <= 1e-20 * (1.0 + dot(model.beta, model.beta))
     return size >= 0.99 * last and (size < 1e-3 or is_tiny)
 
@@ -119,52 +121,56 @@ def maximise(
 
     The maximum exists if some positive multiples of the boundary rows' scores, with any of the
     others', sum to zero. Newton's step leaves such scores if its size is under each boundary row's
-    residual. Where that was to be proved and is not, the status is `UNPROVEN`.
+    residual. Where that was to be proved and is not, the status says so.
     """
-    beta, k, step, whitened = model.beta, model.used.size, work.step[:free], work.factor.whitened
-    turn, rows = work.factor.turn[: k * k].reshape(k, k), outcomes.Y.shape[1]
-    for j in range(free):  # a start far worse than the null model is halved toward that
-        step[j] = beta[j] - (0.0 if model.used[j] else null.intercept)
-    highest = 1e300 if aim.firth or free < k else 2.0 * null.deviance + null.noise
+    beta, k, whitened = model.beta, model.used.size, work.factor.whitened
+    origin, step, rows = work.origin[:free], work.step[:free], outcomes.Y.shape[1]
+    for j in range(free):  # a start far worse than the null model counts as too long a step from it
+        origin[j] = 0.0 if model.used[j] else null.intercept
+        step[j] = beta[j] - origin[j]
+    ceiling = 1e300 if aim.firth or free < k else 2.0 * null.deviance + null.noise
     is_plain = not (aim.firth or aim.has_dispersion or aim.proves) and free == k
-    is_turned = is_stale = False
-    halvings, last, penalty, moved, reach = 0, math.nan, 0.0, 0.0, _NEAR * math.sqrt(rows)
+    is_turned, is_stale, stalls, variance = False, False, 0, min(null.weight, 1.0)
+    share, gain, last, moved, penalty, reach = 1.0, 0.0, math.nan, 0.0, 0.0, _NEAR * math.sqrt(rows)
     for number in range(_MOST_PENALISED_PASSES if aim.firth else _MOST_PASSES):
+        highest = ceiling - 0.25 * share * gain  # Armijo's rule: a step that gains less overshoots
         if aim.firth:
             sums, penalty = _prepare_penalised(outcomes, model, highest, work)
         elif is_stale:
             sums = _prepare_again(outcomes, model, aim.proves, highest, work)
         elif is_plain and number == 0:
-            sums, is_turned = _prepare_first(outcomes, model, highest, work)
+            sums, is_turned = _prepare_first(outcomes, model, highest, variance, work)
         else:
-            wanted = Pass(OBSERVED, True, aim.proves)
-            sums, is_turned = factorise(
-                outcomes, model, wanted, is_turned, highest, work.blocks, work.factor
-            )
+            wanted, blocks, factor = Pass(OBSERVED, True, aim.proves), work.blocks, work.factor
+            sums, is_turned = factorise(outcomes, model, wanted, is_turned, highest, blocks, factor)
         if math.isnan(sums.deviance):
-            if halvings == _MOST_HALVINGS:
+            share, is_stale, last = share * (0.5 if share > 0.05 else 0.03), False, math.nan
+            if share < 1e-130:
                 break
-            rescale(step, 0.5)
-            add_multiple(-1.0, step, beta)
-            halvings, is_stale, last = halvings + 1, False, math.nan
+            copy(origin, beta)
+            add_multiple(share, step, beta)
             continue
-        combine_rows(whitened[:free], turn, work.step)
-        add_multiple(1.0, step, beta)
-        gain = dot(whitened[:free], whitened)
-        size = math.sqrt(gain * (rows / abs(sums.deviance) if aim.has_dispersion and gain else 1.0))
-        is_proven = math.sqrt(gain) + _DOUBT < 0.1 * sums.least
+        combine_rows(whitened[:free], work.factor.turn[: k * k].reshape(k, k), work.step)
+        gain, deviance = dot(whitened[:free], whitened), sums.deviance
+        variance = abs(deviance) / rows if aim.has_dispersion else variance
+        size = math.sqrt(gain / variance) if gain else 0.0
+        stalls += not is_stale and _is_stalled(model, step, size, last)
         # What this step leaves: stale information shrinks the error, and fresh squares it.
-        left = size * (2.0 * size / last if is_stale else (size / last) ** 2)
-        is_last = left < aim.tolerance and size**2 < aim.tolerance and is_proven and not aim.firth
-        if (
-            is_last
-            or size < 0.1 * TOLERANCE
-            or (not is_stale and _is_stalled(model, step, size, last))
-        ):
-            return OK if is_proven else UNPROVEN, max(sums.deviance - gain, 0.0), penalty
-        highest = sums.deviance + penalty + 1e-10 * abs(sums.deviance + penalty) + null.noise
+        left = math.inf if aim.firth else size * (size / last) * (2.0 if is_stale else size / last)
+        is_proven = math.sqrt(gain) + _DOUBT * math.sqrt(null.weight) < 0.1 * sums.least
+        if not is_proven:  # a last step could be rounding error, and bring the fit back from afar
+            if stalls >= _STALLS or 0.1 * last < size < _DOUBT:
+                return DOUBTFUL, deviance, penalty
+            if size < 0.1 * TOLERANCE:
+                return UNPROVEN, deviance, penalty
+        copy(beta[:free], origin)
+        add_multiple(1.0, step, beta)
+        is_near = left < aim.tolerance and size * size < aim.tolerance
+        if is_proven and (is_near or size < 0.1 * TOLERANCE or stalls >= _STALLS):
+            return OK, max(deviance - gain, 0.0), penalty
+        ceiling = deviance + penalty + 1e-10 * abs(deviance + penalty) + null.noise
         if is_stale and size > _SLOWEST * last:
             reach, size = 0.0, math.nan
-        moved, halvings, last = size + (moved if is_stale else 0.0), 0, size
+        moved, share, last = size + (moved if is_stale else 0.0), 1.0, size
         is_stale = moved < reach and not (is_turned or aim.firth)
     return NOT_CONVERGED, math.nan, math.nan

@@ -86,6 +86,7 @@ def maximise_with_shape(
     false summit, so the search starts well short of it.
     """
     position, low, high = math.log(min(model.theta, 30.0)), -math.inf, math.inf
+    last_position = last_slope = math.nan
     for _ in range(100):
         current = Model(model.r, model.used, model.beta, math.exp(position))
         status, deviance, penalty = maximise(outcomes, current, free, aim, null, work)
@@ -100,6 +101,9 @@ def maximise_with_shape(
         if not is_rising and (slope * slope < -1e-16 * curve or high - low < 1e-10):
             return status, deviance, penalty, current.theta, excess
         low, high = (position, high) if slope > 0.0 else (low, position)
+        if 1e-7 < abs(position - last_position) < 0.5:  # unlike `curve`, this lets the means move
+            curve = (slope - last_slope) / (position - last_position)
+        last_position, last_slope = position, slope
         step = math.copysign(3.0, slope) if is_rising or curve >= 0.0 else -slope / curve
         position += min(max(step, -2.0), 2.5)
         position = position if low < position < high else 0.5 * (low + high)
