@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 import fastiter as fi
 
 from . import problems
+from .cases.generalized import responses
 from .markdown import duration, megabytes, ratio, table
 
 DOUBLE = 8
@@ -85,6 +86,18 @@ def listed_problem(count, terms=20):
     return *problems.dense(200, terms), (codes[:, None] >> np.arange(terms) & 1).astype(bool)
 
 
+# A name, a call, the family that it fits, and the one that its responses come from.
+GLMS = [
+    ("glm, logistic", partial(fit, "glm"), "binomial", "binomial"),
+    ("glm, negative binomial", partial(fit, "glm"), "negative_binomial", "poisson"),
+    (
+        "average, Poisson, 100 listed",
+        partial(fit, "average", models=np.tri(100, dtype=bool)),
+        "poisson",
+        "poisson",
+    ),
+]
+
 # fmt: off
 LIMITS = [
     *(
@@ -105,6 +118,15 @@ LIMITS = [
         )
         for order in "CF"
     ),
+    *(
+        Limit(
+            f"{name}, 200,000 × 100, {order} order", partial(call, family=family),
+            partial(responses, drawn, p=100, order=order), 200_000, 20_000,
+            200_000 * 100 * DOUBLE / 4, "a quarter of X",
+        )
+        for name, call, family, drawn in GLMS
+        for order in "CF"
+    ),
     Limit(
         "iterate, sparse, 50,000 × 10,000", partial(fit, "iterate"),
         partial(problems.sparse, 50_000), 10_000, 1000, 50_000 * 10_000 * DOUBLE, "a dense X",
@@ -116,6 +138,10 @@ LIMITS = [
     Limit(
         "average, 2²² subsets", partial(fit, "average"),
         partial(problems.dense, 200), 22, 12, 2e9, "the stated limit",
+    ),
+    Limit(
+        "average, logistic, 2²² subsets", partial(fit, "average", family="binomial"),
+        partial(responses, "binomial", 500), 22, 12, 2e9, "the stated limit",
     ),
     Limit(
         "average, 2¹⁴ subsets, 1,000 responses", partial(fit, "average"),

@@ -1,10 +1,13 @@
 """The one table of cases that is checked, timed and published."""
 
 from .covariances import COVARIANCES
+from .generalized import GENERALIZED
 from .jobs import JOBS
 from .search import SEARCH
 from .steps import STEPS
 from .studies import STUDIES
 from .sweep import SWEEP
 
-CASES = {case.id: case for case in [*JOBS, *STUDIES, *COVARIANCES, *SEARCH, *SWEEP, *STEPS]}
+CASES = {
+    case.id: case for case in [*JOBS, *STUDIES, *COVARIANCES, *GENERALIZED, *SEARCH, *SWEEP, *STEPS]
+}
