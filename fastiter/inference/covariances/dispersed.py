@@ -17,7 +17,8 @@ class Dispersed(Covariance):
     """An `estimate` from Pearson's residuals, for a family whose dispersion may be known to be 1.
 
     If it is, the classical covariance takes it at its word, and the adaptive one never goes under
-    it. Separated rows leave no residuals, so there no variance goes under the classical one.
+    it. Separated rows leave no residuals, so there no variance goes under the classical one, which
+    takes a dispersion of at least 1.
     """
 
     def __init__(
@@ -48,7 +49,12 @@ class Dispersed(Covariance):
     @cached_property
     def classical_variance(self) -> Floats:
         """The σ² of each unit response, if the family is right."""
-        return self.basis.data.unit_variance(1.0 if self.is_known else None)
+        data = self.basis.data
+        if self.is_known:
+            return data.unit_variance(1.0)
+        # Firth's fit of separated data leaves an X² near 0, whatever the dispersion is.
+        least = np.where(self._separated, data.unit_variance(1.0), -np.inf)
+        return np.maximum(data.unit_variance(None), least)
 
     @property
     def df(self) -> None:
