@@ -14,7 +14,8 @@ from ..shrinkage.ols import ols
 from ..shrinkage.ridge import ridge
 from ..support import options
 
-UNWEIGHTED = ("guided", "full", "glm")  # the intervals that do not depend on the weights
+EXACT = ("guided", "full")
+_UNWEIGHTED = (*EXACT, "glm")  # the intervals that do not depend on the weights
 FITS: dict[str, Callable[..., Any]] = {
     "ols": ols,
     "ridge": ridge,
@@ -23,7 +24,7 @@ FITS: dict[str, Callable[..., Any]] = {
     "average": average,
 }
 
-_INTERVALS = (*UNWEIGHTED, *PUBLISHED)
+_INTERVALS = (*_UNWEIGHTED, *PUBLISHED)
 _SET_BY_THE_STUDY = (
     *("X", "y", "data", "missing", "sample_weight", "cluster", "workers"),
     *("link", "offset", "trials"),
@@ -78,7 +79,7 @@ def interval(method: str, **settings: Any) -> IntervalChoice:
     else:
         _check_settings("average", settings, "draws")
     options.whole("draws", settings.get("draws", 2), 2, MAX_DRAWS)
-    if method in UNWEIGHTED:
+    if method in _UNWEIGHTED:
         settings = {
             k: v for k, v in settings.items() if k not in ("criterion", "l2_ratio", "draws")
         }
@@ -106,7 +107,7 @@ def intervals(
     """
     methods = [options.choice("method", name, _INTERVALS) for name in _listed(methods)]
     return {
-        method if method in UNWEIGHTED else f"{criterion} {method}": interval(
+        method if method in _UNWEIGHTED else f"{criterion} {method}": interval(
             method, criterion=criterion, **settings
         )
         for criterion in _listed(criteria)

@@ -11,7 +11,7 @@ from .. import plots
 from ..shrinkage.iteration import iterate
 from ..shrinkage.ols import ols
 from ..support.extras import require
-from .choices import UNWEIGHTED, estimator, intervals
+from .choices import EXACT, estimator, intervals
 from .coverage_study import coverage
 from .designs import li_zou, neblik
 from .risk_study import risk
@@ -33,13 +33,13 @@ _TARGETS = {
     "last": "last coefficient",
 }
 _MEANS = ("random", "ones")
-_UNDER_MMAE = [*(f"mmae {method}" for method in METHODS), *UNWEIGHTED]
+_UNDER_MMAE = [*(f"mmae {method}" for method in METHODS), *EXACT]
 
 
 def paper_study(replications: int, seed: int, workers: int | Executor = -1) -> Study:
     """Run the paper's whole grid, with the guided and full intervals beside its own."""
     designs = [li_zou(rows, r2) for r2 in R2 for rows in ROWS]
-    methods = intervals(UNWEIGHTED, cov_type="classical")
+    methods = intervals(EXACT, cov_type="classical")
     methods |= intervals(METHODS, CRITERIA, l2_ratio=L2_RATIO, cov_type="classical")
     return coverage(designs, methods, replications=replications, rng=seed, workers=workers)
 
@@ -84,9 +84,7 @@ def reproduce(out: Path, replications: int, seed: int) -> Iterator[Path]:
     for number, r2 in enumerate(R2, 3):
         yield draw(f"paper_{number}", (2, 2), _rates, mmae, r2, _MEANS)
     for number, method in enumerate(("mata", "wald", "bootstrap"), 6):
-        rivals = paper.where(
-            method=[*(f"{criterion} {method}" for criterion in CRITERIA), *UNWEIGHTED]
-        )
+        rivals = paper.where(method=[*(f"{criterion} {method}" for criterion in CRITERIA), *EXACT])
         yield draw(f"paper_{number}", (2, 2), _rates, rivals, 0.6, _MEANS)
     yield draw("paper_coefficient", (1, 2), _rates, mmae, 0.6, ["last"])
 

@@ -139,6 +139,21 @@ def test_the_default_interval_allows_for_overdispersion():
     assert study.where(method="glm")["coverage"].max() < 0.8
 
 
+def test_a_quasi_family_keeps_its_level_where_sparse_counts_are_separated():
+    design = studies.generalized("quasipoisson", 60, intercept=-2.5)
+    study = studies.coverage(design, ["guided", "glm"], replications=500, rng=0, workers=1)
+    assert study.where(method="glm")["failed"].min() > 50
+    assert study.where(method="guided")["coverage"].min() > 0.91
+
+
+def test_a_linear_average_takes_a_penalty():
+    heavy = studies.estimator("mma", penalty=4)
+    sample = studies.neblik()(np.random.default_rng(0), R)
+    errors = fi.average(sample.X, sample.y, criterion="mma", penalty=4).params - sample.params
+    study = studies.risk(lambda *_: sample, heavy, **SERIAL)
+    assert_allclose(study["mse"][-1], np.mean(np.vecdot(errors, errors)))
+
+
 def risk_of(*estimators, **changes):
     sample = Sample(**vars(fixed_design("poisson", "log")[0]) | changes)
     return studies.risk(lambda *_: sample, estimators or None, **SERIAL)

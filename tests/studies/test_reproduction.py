@@ -159,5 +159,5 @@ def test_the_manual_has_every_picture_that_its_script_draws(out, tmp_path, monke
     runpy.run_path(EXAMPLES / "figures.py", run_name="__main__")
     drawn = {path.name for folder in (tmp_path, out) for path in folder.glob("*.png")}
     kept = {path.name for path in (EXAMPLES.parent / "figures").glob("*.png")}
-    assert len(drawn) == 18
+    assert len(drawn) == 19
     assert drawn <= kept
