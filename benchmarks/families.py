@@ -64,8 +64,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("designs", nargs="?", choices=["usual", "hard"], default="usual")
     parser.add_argument("--rows", type=int, nargs="+", default=[60, 200, 1000])
-    parser.add_argument("--risk", type=int, default=200, help="replications for the losses")
-    parser.add_argument("--coverage", type=int, default=2000, help="replications for coverage")
+    parser.add_argument("--risk", type=int, default=100, help="replications for the losses")
+    parser.add_argument("--coverage", type=int, default=1000, help="replications for coverage")
     given, serial = parser.parse_args(), {"rng": 0, "workers": 1}
     print(table(HEADER, []))
     for label, settings in hard_settings() if given.designs == "hard" else FAMILIES.items():
