@@ -131,8 +131,8 @@ def average(
     l2_ratio : float, default 0.1
         The share of MMAe's penalty that is quadratic; more spreads the weight more widely.
     penalty : float, optional
-        Multiplies σ² in the penalties of "mmae" and "mma". By default it is 1 up to 22 terms, and 2
-        beyond, where choosing among so many subsets would overfit.
+        Multiplies σ² in the penalties of "mmae" and "mma". By default it is 1, but 2 for
+        `subsets` of over 22 terms, where choosing among so many would overfit.
     sigma2 : float, optional
         The error variance for "mmae" and "mma". By default, that of the full model, which holds
         every term or, for lists of terms, their union.

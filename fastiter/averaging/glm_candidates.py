@@ -73,6 +73,11 @@ class GLMCandidates:
         return self.working.sigma2
 
     @property
+    def caps(self) -> Floats | None:
+        """Those of the working problem."""
+        return self.working.caps
+
+    @property
     def workers(self) -> int:
         """The number of threads."""
         return self.working.workers
@@ -135,7 +140,9 @@ class GLMCandidates:
             likelihood.loglik(owners, figures),
         )
         with np.errstate(divide="ignore", invalid="ignore"):
-            return Described(params, loglik, 1 - figures[:, DEVIANCE] / null)
+            explained = 1 - figures[:, DEVIANCE] / null
+        theta = figures[:, THETA] if likelihood.family.has_theta else None
+        return Described(params, loglik, explained, theta)
 
     def weighted(
         self, first: int, support: Support, entries: float

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.bad_values import with_nan_rows
+from ..data.new_rows import NewRows
 from ..generalized.families import Family
 from ..generalized.fit import GeneralizedFit
 from ..generalized.full_model import FullModel, Request, fit_full_model
@@ -119,8 +120,8 @@ class GLMAverageFit(GeneralizedFit, AverageFit):
         figures[:, DEVIANCE] = likelihood.deviance(means, full.theta)
         return figures
 
-    def _means_at(self, X: Any, predictors: Floats, shifts: Floats) -> Floats:
-        rows, incomplete, _ = self._read_new_rows(X, None)
+    def _means_at(self, new: NewRows, predictors: Floats, shifts: Floats) -> Floats:
+        rows, incomplete, _ = new
         rows = rows if isinstance(rows, np.ndarray) else rows.toarray()[None]
         shifts = shifts if incomplete is None else shifts[:, ~incomplete]
         means = self._fits.means(self._weighing.support, rows, shifts)

@@ -47,6 +47,7 @@ class Described(NamedTuple):
     params: Floats  # (M, parameters), with 0 for those that it leaves out
     loglik: Floats
     explained: Floats  # R², or the share of the null deviance
+    theta: Floats | None = None  # of negative binomial candidates
 
 
 class CandidateFits(Protocol):
@@ -79,6 +80,10 @@ class CandidateFits(Protocol):
     @property
     def sigma2(self) -> float | Floats | None:
         """The error variance, or each replication's, unless it is that of `data`."""
+
+    @property
+    def caps(self) -> Floats | None:
+        """Those of `bar_rounded_columns`, unless no subset can be barred."""
 
     @property
     def workers(self) -> int:

@@ -68,7 +68,7 @@ class _Searcher:
         self, fits: CandidateFits, rows: Rows | None, name: str, l2_ratio: float, out: Averages
     ) -> None:
         self._fits, self._name, self._l2_ratio, self._out = fits, name, l2_ratio, out
-        self.problem = SearchProblem(fits, rows)
+        self.problem = SearchProblem(fits)
         if name in MALLOWS:
             uncounted = uncounted_columns(fits.space, fits.data)
             self._uncounted = None if uncounted is None else fits.data.spread(uncounted[:, 0])

@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 
-from ..data.rows import Rows
 from ..kernels.arrays import Bools, Floats, Ints
 from ..kernels.averaging.rounded import DECISIVE, ROUNDED
 from ..kernels.averaging.sweep import CLASHES, DEPENDENT, NEEDED_BY, NEEDS, Regression, Terms
@@ -12,7 +11,6 @@ from ..kernels.constants import EPS
 from .linear import project
 from .model_space import ModelSpace
 from .protocol import CandidateFits
-from .rounded import inflation_caps
 
 # In cross products, a share of the response's sum of squares below this may be rounding error.
 LEAST_SQUARES = 1e-14
@@ -51,13 +49,13 @@ def _describe_terms(space: ModelSpace, free: list[int]) -> Terms:
 class SearchProblem:
     """The subsets of a space that is to be searched, and each replication's regression on them."""
 
-    def __init__(self, fits: CandidateFits, rows: Rows | None) -> None:
+    def __init__(self, fits: CandidateFits) -> None:
         self.fits, space, data = fits, fits.space, fits.data
         self.free = _free_terms(space)
         self.terms = _describe_terms(space, self.free)
         shifts = space.schema.term_starts[self.free] - self.terms.starts[:-1]
         self._columns: Ints = np.arange(self.terms.owners.size) + shifts[self.terms.owners]
-        self._caps = inflation_caps(space, data, rows if fits.is_linear else None)
+        self._caps = fits.caps
         self._variance = np.nan_to_num(data.unit_variance(fits.sigma2))
         self._design = functools.lru_cache(maxsize=1)(self._conditioned)
 

@@ -1,6 +1,7 @@
 """The model space of all subsets, within the limits that the user and a formula set."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from .models import MAX_CANDIDATES, Subsets, requirements
 
 # The most that a search takes, beyond those in every candidate: terms, their columns, and one's.
 MAX_SEARCHED_TERMS, _MAX_COLUMNS, _MAX_WIDTH = 200, 400, 60
-# Choosing among more subsets than can be listed overfits under Mallows' own penalty.
-_PENALTY_OF_MANY = 2.0
+# Choosing among more terms than this overfits under Mallows' own penalty.
+_MANY_TERMS, _PENALTY_OF_MANY = 22, 2.0
 
 
 def _excess(count: int | None, terms: int) -> str:
@@ -102,10 +103,7 @@ def _seed(schema: Schema, choice: Choice, unlisted: Unlisted, rows: int) -> Mode
         )
     levels = np.arange(fixed + 1)
     tree = np.column_stack([np.append(-1, unlisted.order[:fixed]), levels - 1, levels])
-    penalty = _PENALTY_OF_MANY if unlisted.excess else 1.0
-    return ModelSpace(
-        schema, tree, levels[fixed:], SUBSETS, fixed, choice, unlisted=unlisted, penalty=penalty
-    )
+    return ModelSpace(schema, tree, levels[fixed:], SUBSETS, fixed, choice, unlisted=unlisted)
 
 
 def subset_space(models: Subsets, schema: Schema, rows: int) -> ModelSpace:
@@ -136,8 +134,12 @@ def subset_space(models: Subsets, schema: Schema, rows: int) -> ModelSpace:
     excess = _excess(count if is_exact else None, widths.size) if count > MAX_CANDIDATES else None
     if excess and models.search is False:
         raise too_many(excess, widths.size, rows)
+    penalty = _PENALTY_OF_MANY if free > _MANY_TERMS else 1.0
     if excess or (models.search and count > 1):
-        return _seed(schema, choice, Unlisted(order, clashes, excess), rows)
+        return replace(
+            _seed(schema, choice, Unlisted(order, clashes, excess), rows), penalty=penalty
+        )
     tree = np.empty((count + len(always), 3), np.int64)
     grow_subsets(*arguments, len(tree), tree)
-    return ModelSpace(schema, tree, np.arange(len(always), len(tree)), SUBSETS, len(always), choice)
+    nodes = np.arange(len(always), len(tree))
+    return ModelSpace(schema, tree, nodes, SUBSETS, len(always), choice, penalty=penalty)

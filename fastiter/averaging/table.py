@@ -69,10 +69,12 @@ def selection_table(
     space, schema = candidates.space, candidates.data.schema
     best, weights, values = rank(candidates, weighing, fitted, count)
     kept, order = np.unique_inverse(best)
-    params, loglik, explained = (a[order] for a in candidates.keeping(kept).describe())
+    described = candidates.keeping(kept).describe()
+    params, loglik, explained = (a[order] for a in described[:3])
     explained[np.abs(explained) < _ROUNDING] = 0.0
     share = "within R2" if schema.absorbed else "R2"
     statistics = {
+        **({} if described.theta is None else {"theta": described.theta[order]}),
         "df": fitted.k[0, best].astype(np.int64) + candidates.further_parameters,
         "loglik": loglik,
         share if candidates.is_linear else "deviance explained": explained,

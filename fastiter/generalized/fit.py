@@ -6,6 +6,7 @@ from typing import Any, Never
 
 import numpy as np
 
+from ..data.new_rows import NewRows
 from ..inference.interval import Interval
 from ..kernels.arrays import Floats
 from ..kernels.glm.models import DEVIANCE
@@ -97,9 +98,10 @@ class GeneralizedFit(InferentialFit):
             Laid out as y was.
         """
         is_link = options.choice("scale", scale, values_of(Scale)) == "link"
-        predictors = self._by_replication(super().predict(X, absorb=absorb))
+        new = self._read_new_rows(X, absorb)
+        predictors = self._predict_at(new)
         shifts = self._full_model.coding.new_offset(X, offset, self._schema, predictors.shape)
-        values = predictors + shifts if is_link else self._means_at(X, predictors, shifts)
+        values = predictors + shifts if is_link else self._means_at(new, predictors, shifts)
         return self._schema.like_y(values)
 
     def prediction_interval(self, X: Any, **_: Any) -> Never:
@@ -117,7 +119,7 @@ class GeneralizedFit(InferentialFit):
         """The kernels' figures for each replication's fitted means."""
         return self._full_model.figures
 
-    def _means_at(self, X: Any, predictors: Floats, shifts: Floats) -> Floats:
+    def _means_at(self, new: NewRows, predictors: Floats, shifts: Floats) -> Floats:
         """Return the means at new rows, given their linear predictors and offsets, (R, rows)."""
         return self._family.means(predictors + shifts, self._workers)
 
@@ -138,7 +140,8 @@ class GeneralizedFit(InferentialFit):
         self, X: Any, absorb: Any, offset: Any, scale: object, level: float, how: tuple[str, Limits]
     ) -> Interval:
         is_link = options.choice("scale", scale, values_of(Scale)) == "link"
-        found, schema = self._row_interval(X, absorb, level, *how), self._schema
+        level, new = options.confidence_level(level), self._read_new_rows(X, absorb)
+        found, schema = self._interval_at(X, new, level, *how), self._schema
         lower, upper, estimate = map(self._by_replication, (*found, found.estimate))
         shifts = self._full_model.coding.new_offset(X, offset, schema, estimate.shape)
         lower, upper = lower + shifts, upper + shifts
@@ -148,7 +151,7 @@ class GeneralizedFit(InferentialFit):
             if self.link == "inverse":  # it falls, and has no mean past 0
                 lower, upper = upper, np.maximum(lower, 5e-324)
             lower, upper = (self._family.means(ends, self._workers) for ends in (lower, upper))
-            estimate = self._means_at(X, estimate, shifts)
+            estimate = self._means_at(new, estimate, shifts)
         lower, upper, estimate = map(schema.like_y, (lower, upper, estimate))
         return replace(found, lower=lower, upper=upper, estimate=estimate)
 

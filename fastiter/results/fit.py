@@ -128,7 +128,11 @@ class Fit:
         UserWarning
             If the data cannot speak for a row, as for an empty cell of two crossed factors.
         """
-        rows, incomplete, placed = self._read_new_rows(X, absorb)
+        return self._schema.like_y(self._predict_at(self._read_new_rows(X, absorb)))
+
+    def _predict_at(self, new: NewRows) -> Floats:
+        """Predict at every new row, as (R, rows), and warn of those that are unseen."""
+        rows, incomplete, placed = new
         values = self._predict(rows, placed)
         if (unseen := self._unseen(rows)) is not None and unseen.any():
             (found,) = unseen.any(axis=0).nonzero()
@@ -138,8 +142,7 @@ class Fit:
                 f"{first}: each has a value in a column that never varied, or a combination that "
                 "never occurred. Their predictions are arbitrary, and their intervals NaN"
             )
-        values = values if incomplete is None else with_nan_rows(values, incomplete)
-        return self._schema.like_y(values)
+        return values if incomplete is None else with_nan_rows(values, incomplete)
 
     def summary(self, *, standardize: bool = False) -> Table:
         """Describe the fit. For a batch, give the parameters' mean and spread over replications.

@@ -7,18 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ..data.compressed import Compressed
 from ..data.sources import compressed, read
 from ..inference.contrasts import Basis
 from ..inference.covariances.choice import read_cov_type
-from ..inference.estimability import estimable_parameters
+from ..inference.estimability import estimable_parameters, warn_of_rank
 from ..inference.exact import full_errors, rounding_level, t_limits
 from ..kernels.arrays import Floats
 from ..kernels.inference.student import two_sided_pvalues
 from ..kernels.shrinkage.coefficients import assemble_filters
 from ..results.compressed import without_errors
 from ..results.inferential import InferentialFit, Limits
-from ..support import options
 from ..support.names import CovType, Missing
 from ..support.workers import check_workers, in_blocks
 from .fit import EagerFit, Filter
@@ -82,16 +80,6 @@ class OLSFit(EagerFit, InferentialFit):
         lower, upper, pvalues = self._tests(level)[:, 0]
         columns = {"se": self.se, "lower": lower, "upper": upper, "p-value": pvalues}
         return columns, self._notes(f"{100 * level:.10g}% intervals and p-values: t", lower)
-
-
-def _warn_of_rank(data: Compressed) -> None:
-    unknown = ~estimable_parameters(data)
-    names = [data.schema.param_names[j] for j in np.flatnonzero(unknown.any(axis=0))]
-    where = f" in {data.deficient.sum():,} of the designs" if len(unknown) > 1 else ""
-    options.warn(
-        f"X lacks full rank{where}, so the data do not determine {options.listing(names)}. They "
-        "have the minimum-norm solution, with NaN for their standard errors and intervals"
-    )
 
 
 def ols(
@@ -158,7 +146,7 @@ def ols(
     cost = 30 + fitted.size * schema.p / found.together(16)
     condition = in_blocks(assemble_filters, count, cost, workers, fitted, basis.formed, params)
     if condition == np.inf:
-        _warn_of_rank(found)
+        warn_of_rank(found)
     elif rows is not None:
         is_small = count == 1 and rows.Y.size * schema.p <= _SMALL
         if is_small or condition > _ILL:

@@ -117,11 +117,11 @@ def test_the_penalty_multiplies_the_variance():
         (22, fi.subsets(search=True), 1),
         (23, fi.subsets(), 2),
         (24, fi.subsets(always=[0, 1], search=True), 1),
-        (40, fi.subsets(max_terms=2), 1),
+        (40, fi.subsets(max_terms=2), 2),
         (40, fi.nested(), 1),
     ],
 )
-def test_the_penalty_is_two_only_for_more_subsets_than_can_be_listed(p, models, penalty):
+def test_the_penalty_is_two_only_for_a_choice_among_over_22_terms(p, models, penalty):
     expected = fi.average(X[:, :p], y, models=models, penalty=penalty)
     assert_array_equal(fi.average(X[:, :p], y, models=models).params, expected.params)
 

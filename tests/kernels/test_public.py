@@ -16,6 +16,7 @@ from fastiter import kernels
 from fastiter.kernels.arrays import Vector
 from fastiter.kernels.jit.compiler import driver
 from tests import reference as twins
+from tests.reference import generalized
 
 T, P, STEPS, ALPHA = 20, 4, 37, 0.005
 
@@ -58,6 +59,23 @@ def draw_in_a_loop(rng, estimates, se, df, weights):
     return replicates, kernels.bootstrap_limits(rng, 10**7, estimates, se, df, weights, 0.9, work)
 
 
+def fit_in_a_loop(X, y, weights):
+    """Fit a logistic model and, with weights and an offset, a negative binomial one."""
+    betas, found, work = (
+        np.zeros((len(X), 2, P)),
+        np.zeros((len(X), 2)),
+        kernels.glm_workspace(T, P),
+    )
+    for r in range(len(X)):
+        found[r, 0], found[r, 1] = kernels.fit_glm(
+            X[r], y[r], None, None, kernels.BINOMIAL, kernels.LOGIT, np.inf, betas[r, 0], work
+        )
+        kernels.fit_glm(
+            X[r], y[r], weights, weights / 4, kernels.COUNTS, kernels.LOG, 2.0, betas[r, 1], work
+        )
+    return betas, found
+
+
 def sample(count):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(count, T, P))
@@ -97,6 +115,19 @@ def test_every_kernel_equals_its_twin(caller):
     ]
     for row, values in enumerate(expected):
         assert_allclose(out[:, row, : values.shape[1]], values, atol=1e-10, err_msg=f"row {row}")
+
+
+@pytest.mark.parametrize("caller", ["python", "nogil"])
+def test_the_fitting_step_equals_its_twin_and_doubts_separated_data(caller):
+    (X, _, _), weights = sample(3), np.arange(T) % 3 + 1.0
+    y = np.array([np.arange(T) % 2, np.arange(T) < 9, X[2, :, 0] > 0], float)
+    betas, found = called_from(caller, fit_in_a_loop)(X, y, weights)
+    assert_array_equal(found[:, 1], [kernels.OK, kernels.OK, kernels.UNPROVEN])
+    for r in range(2):
+        logistic = generalized.fit(X[r], y[r], "binomial")
+        counts = generalized.fit(X[r], y[r], "negative_binomial", None, weights / 4, weights, 2.0)
+        assert_allclose(betas[r], [logistic.params, counts.params], atol=1e-8)
+        assert_allclose(found[r, 0], -2 * generalized.loglik("binomial", y[r], logistic))
 
 
 @pytest.mark.parametrize("caller", ["python", "fastmath"])
@@ -173,7 +204,7 @@ from numba.core.runtime import rtsys
 from fastiter import kernels
 from fastiter.kernels.arrays import Vector
 from fastiter.kernels.jit.compiler import driver
-from tests.kernels.test_public import draw_in_a_loop, sample, use_every_kernel
+from tests.kernels.test_public import fit_in_a_loop, draw_in_a_loop, sample, use_every_kernel
 
 def counting(name, kernel):
     def call(*arguments):
@@ -196,6 +227,7 @@ for name in kernels.__all__:
     if callable(getattr(kernels, name)):
         setattr(kernels, name, counting(name, getattr(kernels, name)))
 use_every_kernel(*sample(1))
+fit_in_a_loop(sample(1)[0], np.ones((1, 20)), np.ones(20))
 draw_in_a_loop(np.random.default_rng(0), *np.full((4, 2), 0.5))
 """
 

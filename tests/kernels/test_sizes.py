@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import fastiter as fi
 from fastiter import kernels
+from tests.reference import generalized
 
 
 def regression(rows, p, *responses):
@@ -180,3 +181,13 @@ def test_one_bad_set_among_few_candidates_is_refused(place):
     values[place, 0] = np.nan
     with pytest.raises(ValueError, match="finite"):
         fi.ic_weights(values)
+
+
+@pytest.mark.parametrize(("rows", "p"), [(7, 1), (90, 3), (361, 8), (700, 41), (9000, 120)])
+@pytest.mark.parametrize("family", ["binomial", "negative_binomial"])
+def test_a_generalized_linear_model_at_every_size(rows, p, family):
+    X, _ = regression(rows, p)
+    y = np.arange(rows) ** 3 % (2 if family == "binomial" else 13) * 1.0
+    fit = fi.glm(X, y, family=family)
+    expected = generalized.fit(np.insert(X, 0, 1, axis=1), y, family, theta=fit.theta)
+    assert_allclose(fit.params / fit.se, expected.params / fit.se, rtol=0, atol=1e-7)
