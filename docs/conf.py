@@ -1,14 +1,14 @@
-from importlib.metadata import version as installed_version
+import fastiter
 
 project = "fastiter"
 author = "the fastiter developers"
 copyright = f"2027, {author}"
-release = installed_version("fastiter-stats")
+release = fastiter.__version__
 
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build"]
 html_theme = "furo"
-html_title = project
+html_title = f"{project} {release}"
 
 default_role = "code"
 myst_heading_anchors = 3

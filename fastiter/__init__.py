@@ -1,7 +1,7 @@
-"""Linear regression for collinear predictors and uncertain models.
+"""Regression for collinear predictors and uncertain models.
 
-`iterate` fits Trenkler's iteration estimator, and `average` a model average with confidence
-intervals. `studies`, `plots` and `sklearn` load on first use.
+`iterate` fits Trenkler's iteration estimator, and `average` an average of linear or generalized
+linear models, with confidence intervals. `studies`, `plots` and `sklearn` load on first use.
 """
 
 from . import datasets, kernels, theory
@@ -30,7 +30,7 @@ lazy from . import plots as plots
 lazy from . import sklearn as sklearn
 lazy from . import studies as studies
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AverageFit",
