@@ -27,6 +27,9 @@ CRITERIA = (*MALLOWS, *ROW_CRITERIA, *INFORMATION)
 MAX_JACKKNIFE_ENTRIES = 2**28
 # On no more degrees of freedom, RSS / df is too often near 0 to serve as a penalty by itself.
 _FEW_DF = 4
+# The working problem describes a GLM only near the full model. A candidate whose Cp is so far over
+# the best can have an exact fit nothing like its working one, and a little weight on it is ruinous.
+_FARTHEST_CP = 50.0
 _WIDE_REMEDY = '. Use criterion="aicc" with subsets(max_terms=...), or use iterate'
 
 
@@ -103,18 +106,22 @@ class Criterion:
 
 
 class _Mallows(Criterion):
-    uses_rss = False
-
     def __init__(self, candidates: CandidateFits, name: str, l2_ratio: float) -> None:
         super().__init__(candidates, name, l2_ratio)
+        self.uses_rss = not candidates.is_linear
         self._variance = penalty_variance(candidates)
         self._uncounted = uncounted_columns(candidates.space, candidates.data) if l2_ratio else None
 
     def weigh(self, fitted: Fitted, first: int, last: int) -> Scored:
-        linear = quadratic = fitted.penalty_df
+        sizes, variance = fitted.penalty_df, self._variance[first:last]
+        if not self.candidates.is_linear:
+            assert fitted.rss is not None
+            cp = fitted.rss + 2 * variance[:, None] * sizes
+            highest = np.fmin.reduce(cp, axis=1) + _FARTHEST_CP * variance
+            sizes = np.where(cp > highest[:, None], np.nan, sizes)
+        linear = quadratic = sizes
         if self._uncounted is not None:
             quadratic = linear - self._uncounted[self.candidates.data.designs(first, last)]
-        variance = self._variance[first:last]
         return Scored(_solve(fitted.residuals, linear, quadratic, variance, self.l2_ratio), None)
 
 

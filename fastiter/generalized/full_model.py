@@ -144,6 +144,10 @@ def _maximise(
     if request.rescues and separated.any():
         which = np.flatnonzero(separated)
         put(entries, which, likelihood.fit(take(whole_model(data), which), firth=True))
+        which = which[entries.figures[which, STATUS] != 0]
+        if request.family.has_theta and which.size:  # a count or two cannot show overdispersion
+            start = take(whole_model(data), which)
+            put(entries, which, likelihood.fit(start, firth=True, holds_theta=True))
     return likelihood, entries, separated, (responses, roots)
 
 

@@ -22,6 +22,10 @@ _RISK_FIGURES = {
     "mse_vs_ridge": "coefficient MSE / ridge's",
     "prediction_vs_ols": "prediction MSE / OLS's",
     "prediction_vs_ridge": "prediction MSE / ridge's",
+    "kl_vs_glm": "Kullback–Leibler loss / the full model's",
+    "mse_vs_glm": "coefficient MSE / the full model's",
+    "prediction_vs_glm": "prediction MSE / the full model's",
+    "kl": "Kullback–Leibler loss",
     "mse": "coefficient MSE",
     "prediction": "prediction MSE",
     "bias2": "squared bias",
@@ -67,7 +71,7 @@ def coverage(
 
 
 def risk(
-    study: Table, figure: str = "mse_vs_ols", *, x: str | None = None, ax: Axes | None = None
+    study: Table, figure: str | None = None, *, x: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """Draw a risk study, with bars of two Monte Carlo standard errors.
 
@@ -75,8 +79,9 @@ def risk(
     ----------
     study : Study
         From `studies.risk`. Its `where` picks the rows to draw.
-    figure : str, default "mse_vs_ols"
-        The column to draw: "bias2", "variance", "mse", "prediction", or one of their ratios.
+    figure : str, optional
+        The column to draw: "bias2", "variance", "mse", "prediction", "kl", or one of their ratios.
+        By default "mse_vs_ols", or for designs with a family "kl_vs_glm".
     x : str, optional
         The column for the horizontal axis. By default, whatever differs between the rows.
     ax : matplotlib.axes.Axes, optional
@@ -87,6 +92,8 @@ def risk(
     matplotlib.axes.Axes
     """
     _check_study(study, "mse", "risk")
+    if figure is None:
+        figure = "kl_vs_glm" if "kl" in study.columns else "mse_vs_ols"
     figure = options.choice("figure", figure, [f for f in _RISK_FIGURES if f in study.columns])
     ax = _compare(study, {figure: 1}, x, ax)
     ax.set_ylabel(_RISK_FIGURES[figure])

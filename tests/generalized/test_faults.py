@@ -280,3 +280,10 @@ def test_what_only_linear_models_have_is_refused(frame):
         fi.average(**call).prediction_interval(frame)
     with pytest.raises(ValueError, match="pass trials="):
         fi.glm("cbind(count, count) ~ x", frame, family="binomial")
+
+
+def test_counts_too_few_to_show_theta_are_averaged_as_poisson():
+    x, y = np.arange(8.0)[:, None], np.zeros(8)
+    with pytest.warns(UserWarning, match="separated"):
+        fits = [fi.average(x, y, family=name) for name in ("negative_binomial", "poisson")]
+    assert_allclose(fits[0].params, fits[1].params, 1e-7)
