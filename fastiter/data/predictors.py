@@ -74,11 +74,11 @@ def from_series(series: Any, is_label: bool) -> Predictor:
     if kind in "Mm" and not is_label:
         return Predictor(series.mean(), (), series.min(), series.max(), series.std(ddof=0))
     try:
-        coded = series.astype("category").array
+        coded = (series if series.dtype == "category" else series.astype("category")).array
     except TypeError:  # lists, say, which a transform turns into numbers
         return Predictor(series.iloc[0], (series.iloc[0],))
     counts = np.bincount(coded.codes + np.int64(1), minlength=len(coded.categories) + 1)[1:]
     common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_LEVELS)]
-    labels = dict(zip(common.tolist(), coded.categories.take(common).tolist(), strict=True))
+    labels = dict(zip(common.tolist(), coded.categories[common].tolist(), strict=True))
     levels = tuple(labels[code] for code in sorted(labels)) or (None,)
     return Predictor(next(iter(labels.values()), None), levels)

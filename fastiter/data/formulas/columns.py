@@ -25,6 +25,38 @@ def is_text(values: Any) -> bool:
     return isinstance(values.dtype, pd.StringDtype) or values.dtype == object
 
 
+def factorised(series: Any) -> tuple[Any, Any]:
+    """Return each row's code, or −1 for a gap, and what the codes stand for."""
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return series.array.codes, series.array.categories
+    codes, found = series.array.factorize()
+    return codes, found
+
+
+def _from_codes(codes: Any, places: Any, dtype: Any) -> Any:
+    """Return categories, given the place among them of what each code stands for."""
+    codes = np.append(places, -1).astype(np.min_scalar_type(-1 - len(dtype.categories)))[codes]
+    return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype, validate=False), copy=False)
+
+
+def categorised(series: Any) -> Any:
+    """Return a series as categories, which are sorted unless it has its own."""
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return series
+    if not isinstance(series.dtype, pd.StringDtype):
+        return series.astype("category")
+    codes, found = factorised(series)  # pandas would spend longer on an index of the few levels
+    levels, places = np.unique(np.asarray(found, object), return_inverse=True)
+    return _from_codes(codes, places, pd.CategoricalDtype(pd.Index(levels, dtype=object)))
+
+
+def _text_from_polars(series: Any) -> Any:
+    """Pass text through Arrow if pandas uses it, which spares an object for each row."""
+    if pd.StringDtype().storage == "pyarrow" and series.null_count() < len(series):
+        return series.cast(nw.String).to_pandas()
+    return pd.Series(series.to_numpy())
+
+
 def _from_narwhals(series: Any) -> Any:
     dtype = series.dtype
     if series.implementation.is_pyarrow():
@@ -33,12 +65,15 @@ def _from_narwhals(series: Any) -> Any:
         return native.to_pandas(types_mapper=pd.ArrowDtype if is_exact else None)
     # polars' own to_pandas needs pyarrow.
     if dtype == nw.Enum:
-        return pd.Series(pd.Categorical(series.to_numpy(), dtype.categories, ordered=True))
+        known = pd.CategoricalDtype(dtype.categories, ordered=True)
+        return as_categories(_text_from_polars(series), known, series.name)
     if dtype == nw.Categorical:
-        return pd.Series(series.to_numpy(), dtype="category")
+        return categorised(_text_from_polars(series))
+    if dtype == nw.String:
+        return _text_from_polars(series)
     if dtype == nw.Int128 or (dtype.is_integer() and series.null_count()):
         return pd.Series(series.to_list(), dtype=object)
-    values = pd.Series(series.to_numpy())
+    values = pd.Series(series.to_numpy(), copy=False)
     if dtype == nw.Datetime and dtype.time_zone:
         return values.dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
     return values
@@ -93,14 +128,16 @@ def settled(series: Any) -> Any:
 def read_column(values: Any, name: str) -> Any:
     """Return float64, 64-bit whole numbers, booleans, dates, categories or text."""
     label = f"column {name!r}"
-    if (foreign := as_series(values)) is not None:
+    if type(values) is pd.Series:
+        series = values.reset_index(drop=True)
+    elif (foreign := as_series(values)) is not None:
         series = _from_narwhals(foreign)
     elif np.ndim(values) > 1:
         raise ValueError(f"{label} must be a vector, but has shape {np.shape(values)}")
     else:  # pandas would turn a list of whole numbers with a gap into floats
         has_gap = isinstance(values, list | tuple) and any(value is None for value in values)
         series = pd.Series(values, dtype=object if has_gap else None)
-    series.index = pd.RangeIndex(len(series))
+        series.index = pd.RangeIndex(len(series))
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     elif isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind not in "iubf":
@@ -153,13 +190,13 @@ def unseen(what: str, value: Any, known: Any) -> ValueError:
 
 def as_categories(values: Any, dtype: Any, what: str) -> Any:
     """Match values to known categories, by value however they are stored."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        codes = np.append(dtype.categories.get_indexer(values.cat.categories), -1)[values.cat.codes]
-    else:
-        codes = dtype.categories.get_indexer(values)
-    if (codes < 0).any() and (new := values[(codes < 0) & values.notna()]).size:
-        raise unseen(what, new.iloc[0], dtype.categories)
-    return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype))
+    if values.dtype is dtype:
+        return values
+    codes, found = factorised(values)
+    places = dtype.categories.get_indexer(found)
+    if (places < 0).any() and (new := np.append(places < 0, False)[codes]).any():
+        raise unseen(what, values.iloc[new.argmax()], dtype.categories)
+    return _from_codes(codes, places, dtype)
 
 
 def as_trained(values: Any, dtype: Any, name: str, is_label: bool) -> Any:

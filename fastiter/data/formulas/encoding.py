@@ -25,7 +25,7 @@ class Encoding:
     """
 
     formula: str
-    spec: Any
+    design: coding.Design
     responses: tuple[Expression, ...]
     expressions: tuple[Expression, ...]
     dtypes: dict[str, Any]
@@ -61,14 +61,14 @@ class Encoding:
         """The response, categories and all that was learnt, for comparing two encodings."""
         learnt = [_learnt(expression) for expression in (*self.responses, *self.expressions)]
         with np.printoptions(floatmode="unique", threshold=10**6):
-            return repr([learnt, sorted(self.spec.encoder_state.items())])
+            return repr([learnt, sorted(self.design.states.items())])
 
     def apply(self, table: Any, drop: bool) -> Floats:
         """Encode new rows. With `drop`, a row that has a missing value is NaN."""
         values, used = self._evaluate(self.expressions, table, drop)
         if not used.any():
             return np.full((used.size, len(self.names)), np.nan)
-        matrix = coding.repeat(self.spec, values, int(used.sum()))[:, int(self.intercept) :]
+        matrix = self.design.repeat(values, int(used.sum()))
         if used.all():
             return matrix
         X = np.full((used.size, len(self.names)), np.nan)
@@ -93,9 +93,10 @@ class Encoding:
                     "keeps its training state, such as center, scale or x > x.median()"
                 )
         computed = {c for e in self.expressions if not e.is_label for c in e.last.columns}
+        needed = dict.fromkeys(name for e in expressions for name in e.last.columns)
         columns = {
             name: as_trained(values, self.dtypes[name], name, name not in computed)
-            for name, values in read_columns(table, self.dtypes, {}).items()
+            for name, values in read_columns(table, needed, {}).items()
         }
         evaluations = [Evaluation(e, columns, learning=False) for e in expressions]
         return evaluate(evaluations, np.ones(evaluations[0].count, bool), drop, "")

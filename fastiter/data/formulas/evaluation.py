@@ -87,7 +87,7 @@ def gaps_in(value: Any) -> Bools:
     if isinstance(value := unwrapped(value), dict):
         gaps: Bools = np.any([gaps_in(column) for column in value.values()], axis=0)
         return gaps
-    gaps = np.asarray(pd.isna(value))
+    gaps = np.asarray(value.array.isna() if isinstance(value, pd.Series) else pd.isna(value))
     return gaps if gaps.ndim == 1 else np.asarray(gaps.any(axis=1))
 
 
@@ -256,6 +256,8 @@ class Evaluation:
             name = function.__name__  # NumPy would overwrite the next with the result
             advice = "; for a base b, write I(log(x) / log(b))" if name == "log" else ""
             raise ValueError(f"{name} has too many arguments{advice}")
+        if function is C and len(arguments) == 1 and not keywords:  # coded as text would be
+            return FactorValues(*arguments, kind="categorical", spans_intercept=True, encoder=None)
         if function is C and keywords.get("levels") is not None:
             values, levels = pd.Series(arguments[0]).dropna(), list(keywords["levels"])
             if (new := values[~values.isin(levels)]).size:

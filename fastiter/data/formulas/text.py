@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from .columns import factorised
 from .steps import Step
 
 # With any sign, currency, separators of thousands, decimal comma, exponent or per cent.
@@ -43,7 +46,9 @@ def taken_as_they_are(step: Step) -> Iterator[str]:
 def refuse_numbers(values: Any, name: str) -> None:
     """Refuse text of which more than half, not counting marks for a gap, is numbers."""
     numbers, others, example = 0, 0, ""
-    for value, count in values.value_counts(sort=False).items():
+    codes, levels = factorised(values)
+    counts = np.bincount(codes + np.int64(1), minlength=len(levels) + 1)[1:]
+    for value, count in zip(levels.tolist(), counts.tolist(), strict=True):
         text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
         if _NUMBER.fullmatch(text) and (text.count(".") < 2 or "," in text):  # not 1.2.2020
             numbers += count

@@ -1,7 +1,8 @@
 """Reading a formula and its frame for a fit."""
 
+import itertools
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +14,11 @@ from ..labels import two_classes
 from ..numbers import as_floats
 from ..predictors import Predictor, from_series
 from . import coding, text
-from .columns import is_text, read_columns
+from .columns import categorised, is_text, read_columns
 from .companions import examine
 from .encoding import Encoding, evaluate
 from .evaluation import Evaluation, Expression, is_shift, positions, take, unwrapped
+from .layout import lay_out, reliances, spanning_factors
 from .parsing import parse
 from .powers import lower_powers
 from .scope import Scope
@@ -60,7 +62,7 @@ def _check_text(columns: dict[str, Any], expressions: Sequence[Expression]) -> N
     undeclared = {name for e in expressions for name in text.taken_as_they_are(e.last)}
     for name in texts:
         if name not in computed:  # every later pass is quicker on the codes
-            columns[name] = columns[name].astype("category")
+            columns[name] = categorised(columns[name])
         if name in undeclared:
             text.refuse_numbers(columns[name], name)
 
@@ -96,7 +98,7 @@ def _split_offsets(
     return [term for term in terms if term.factors[0].expr not in offsets], tuple(offsets.values())
 
 
-def _distinct(names: Sequence[str]) -> tuple[str, ...]:
+def _distinct(names: Iterable[str]) -> tuple[str, ...]:
     """Mark repeated names, which two terms that are each coded in full can give."""
     found: dict[str, None] = {}
     for name in names:
@@ -110,7 +112,9 @@ def _predictors(
     """Describe, in the rows used, each column that the terms read."""
     labels = {part.text for e in expressions if e.is_label for part in e.last.parts}
     names, rows = dict.fromkeys(n for e in expressions for n in e.last.columns), positions(used)
-    return {name: from_series(take(columns[name], rows), name in labels) for name in names}
+    own = {name: take(columns[name], rows) for name in names}
+    own |= {name: categorised(own[name]) for name in labels & own.keys() if is_text(own[name])}
+    return {name: from_series(values, name in labels) for name, values in own.items()}
 
 
 class Encoded(NamedTuple):
@@ -171,36 +175,38 @@ def encode(
         for term in sides.terms
         if beside and str(term) in beside
     }
-    matrix, spec = coding.learn(sides.terms, by_name, len(y), recoded)
-    intercept = any(term.degree == 0 for term in sides.terms)
-    widths = {
-        term: len(coded.columns)
-        for term, coded in zip(sides.terms, spec.structure, strict=True)
-        if term.degree and coded.columns
+    spanning = spanning_factors(by_name)
+    layout = lay_out(sides.terms, spanning, recoded)
+    X, design = coding.learn(tuple(itertools.chain(*layout.values())), by_name, len(y))
+    intercept = len(layout) < len(sides.terms)
+    named = {
+        term: [name for product in products for name in design.column_names(product)]
+        for term, products in layout.items()
     }
+    widths = {term: len(own) for term, own in named.items() if own}
     if not widths:
         raise ValueError(f"the formula {formula!r} has no predictors")
     term_factors = tuple(frozenset(factor.expr for factor in term.factors) for term in widths)
     terms = tuple(map(str, widths))
-    reliances = coding.reliances(term_factors, by_name, intercept)
+    relying = reliances(term_factors, spanning, intercept)
     encoding = Encoding(
         formula=formula,
-        spec=spec,
+        design=design,
         responses=tuple(responses),
         expressions=tuple(others.values()),
         dtypes={name: columns[name].dtype for e in others.values() for name in e.last.columns},
         predictors=_predictors(columns, others.values(), used),
         rows=len(y),
         intercept=intercept,
-        names=_distinct(spec.column_names[intercept:]),
+        names=_distinct(itertools.chain(*named.values())),
         terms=terms,
         factors=term_factors,
         starts=(0, *np.cumsum(list(widths.values())).tolist()),
         powers=lower_powers(term_factors, others, scope),
-        reliances=tuple((i, j) for i, j in reliances if terms[j] not in beside),
+        reliances=tuple((i, j) for i, j in relying if terms[j] not in beside),
         beside=beside,
         offsets=offsets,
         classes=classes,
     )
     offset = np.sum([values[own] for own in offsets], axis=0)[None] if offsets else None
-    return Encoded(matrix[:, int(intercept) :], y, offset, encoding, used)
+    return Encoded(X, y, offset, encoding, used)
