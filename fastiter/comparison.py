@@ -1,5 +1,6 @@
 """Least squares, ridge, the iteration estimator and the model average, side by side."""
 
+import contextlib
 import math
 import time
 from collections.abc import Callable, Iterable
@@ -25,6 +26,9 @@ from .support.names import CovType, Missing
 from .support.tables import Table
 from .support.workers import check_workers
 
+# From so many terms on, a search finds the weighted subsets several times sooner than a listing.
+_SEARCHED_TERMS = 17
+
 
 class _Score(NamedTuple):
     """One method's weighted squared errors, fold after fold, and its fit of all the rows."""
@@ -35,6 +39,14 @@ class _Score(NamedTuple):
     seconds: float
 
 
+def _fit_fold(method: Callable[..., Fit], train: Rows, settings: dict[str, Any]) -> Fit:
+    """Fit for prediction alone, which needs no list of the candidates that have no weight."""
+    if method is average and len(train.schema.terms) >= _SEARCHED_TERMS:
+        with contextlib.suppress(ValueError, RuntimeError):  # a search has limits of its own
+            return average(train, models=Subsets(search=True), **settings)
+    return method(train, **settings)
+
+
 def _score(method: Callable[..., Fit], rows: Rows, splits: Splits, workers: int) -> _Score:
     settings = {"cov_type": "classical", "workers": workers}  # no other changes a prediction
     squares = []
@@ -42,7 +54,7 @@ def _score(method: Callable[..., Fit], rows: Rows, splits: Splits, workers: int)
         for fitted, scored in splits.folds:
             train, rest = hold_out(rows, ~fitted[None])
             test = rest.pick(np.flatnonzero(scored[~fitted]))
-            errors = test.Y[0, :, 0] - method(train, **settings)._predict(test.X)[0]
+            errors = test.Y[0, :, 0] - _fit_fold(method, train, settings)._predict(test.X)[0]
             squares.append((errors * test.all_roots[0]) ** 2)
         start = time.perf_counter()
         fit = method(rows, **settings)
@@ -91,6 +103,7 @@ def compare(
     """Cross-validate `ols`, `ridge`, `iterate` and `average`, each with its defaults.
 
     All tuning happens inside the folds. If some fold cannot fit the average, a note says why.
+    From 17 terms on, the folds search the subsets, as under ``subsets(search=True)``.
 
     Parameters
     ----------

@@ -53,6 +53,20 @@ def test_the_average_is_left_out_only_where_it_cannot_be_fitted():
     assert list(fi.compare(*regression(60, 17), folds=2)["method"]) == METHODS
 
 
+def test_searching_many_terms_predicts_as_listing_them_does():
+    X, y = regression(90, 17)
+    pairs = list(cv.KFold(3).split(X))
+    errors = np.concatenate([y[b] - fi.average(X[a], y[a]).predict(X[b]) for a, b in pairs])
+    assert_close(fi.compare(X, y, folds=pairs)["cv_mse"][-1], np.mean(errors**2))
+
+
+def test_terms_that_are_too_wide_to_search_are_listed():
+    X, y = regression(400, 16)
+    frame = {f"x{j}": X[:, j] for j in range(16)} | {"y": y, "g": np.arange(400) % 62}
+    formula = "y ~ C(g) + " + " + ".join(f"x{j}" for j in range(16))
+    assert list(fi.compare(formula, frame, folds=cv.KFold(2))["method"]) == METHODS
+
+
 def least_squares_errors(X, y, pairs):
     return [(y[b] - LinearRegression().fit(X[a], y[a]).predict(X[b])) ** 2 for a, b in pairs]
 
