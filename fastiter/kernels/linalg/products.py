@@ -25,20 +25,27 @@ def _multiply_tiles(
 
 
 @routine
+def _multiply_corner(a: Matrix, rows: int, inner: int, b: Matrix, out: MatrixOut) -> None:
+    """Set out[:rows] = a[:rows, :inner] b[:inner]."""
+    stride, width = a.shape[1], b.shape[1]
+    if max(rows, stride) <= _TILED:
+        _multiply_tiles(a, stride, 1, rows, inner, b, out)
+    else:
+        dgemm(NO, NO, width, rows, inner, 1.0, b, width, a, stride, 0.0, out, out.shape[1])
+
+
+@routine
 def multiply(a: Matrix, b: Matrix, out: MatrixOut) -> None:
     """Set out = a b."""
-    rows, inner, width = a.shape[0], a.shape[1], b.shape[1]
-    if max(rows, inner) <= _TILED:
-        _multiply_tiles(a, inner, 1, rows, inner, b, out)
-    else:
-        dgemm(NO, NO, width, rows, inner, 1.0, b, width, a, inner, 0.0, out, out.shape[1])
+    _multiply_corner(a, a.shape[0], a.shape[1], b, out)
 
 
 @routine
 def multiply_lower(a: Matrix, b: Matrix, out: MatrixOut) -> None:
     """Set out = a b, in about half the time if a is large and lower triangular."""
     rows, inner = a.shape
-    lower = 2 * _LOWER_PANEL <= rows <= inner <= _TILED
+    panel = _LOWER_PANEL if inner <= _TILED else _PANEL
+    lower = 2 * panel <= rows <= inner
     for i in range(rows if lower else 0):
         for k in range(i + 1, inner):
             lower &= a[i, k] == 0.0
@@ -47,9 +54,43 @@ def multiply_lower(a: Matrix, b: Matrix, out: MatrixOut) -> None:
     if not lower:
         multiply(a, b, out)
         return
-    for top in range(0, rows, _LOWER_PANEL):
-        end = min(top + _LOWER_PANEL, rows)
-        _multiply_tiles(a[top:], inner, 1, end - top, end, b, out[top:])
+    for top in range(0, rows, panel):
+        end = min(top + panel, rows)
+        _multiply_corner(a[top:], end - top, end, b, out[top:])
+
+
+@routine
+def _is_large_upper(a: Matrix) -> bool:
+    """Return whether a has enough zeros under its diagonal to be worth taking in panels."""
+    upper = _PANEL < a.shape[0] == a.shape[1]
+    for i in range(len(a) if upper else 0):
+        for k in range(i):
+            upper &= a[i, k] == 0.0
+    return bool(upper)
+
+
+@routine
+def multiply_upper(a: Matrix, b: Matrix, out: MatrixOut) -> None:
+    """Set out = a b, in about half the time if b is large and upper triangular."""
+    if not _is_large_upper(b):
+        multiply(a, b, out)
+        return
+    n = len(b)
+    for j in range(0, n, _PANEL):
+        end = min(j + _PANEL, n)
+        dgemm(NO, NO, end - j, len(a), end, 1.0, b[0, j:], n, a, n, 0.0, out[0, j:], out.shape[1])
+
+
+@routine
+def square_rows(a: Matrix, out: MatrixOut) -> None:
+    """Set the lower triangle of out = a a′, in a sixth of the time if a is large and upper."""
+    if not _is_large_upper(a):
+        multiply_rows(a, a, out)
+        return
+    n = len(a)
+    for i in range(0, n, _PANEL):
+        end = min(i + _PANEL, n)
+        dgemm(TRANSPOSE, NO, end, end - i, n - i, 1.0, a[0, i:], n, a[i, i:], n, 0.0, out[i:], n)
 
 
 @routine

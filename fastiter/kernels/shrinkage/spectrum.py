@@ -7,7 +7,7 @@ from ..arrays import CubeOut, MatrixOut, Vector, VectorOut
 from ..compression.layout import NORM, RANK, WEIGHT, Compression
 from ..jit.compiler import driver, routine
 from ..jit.memory import empty
-from ..linalg.products import multiply, multiply_rows
+from ..linalg.products import multiply_rows, multiply_upper, square_rows
 from ..linalg.svd import Svd, decompose_gram, decompose_matrix, drop_directions
 from ..linalg.vectors import rescale, set_product
 
@@ -54,9 +54,9 @@ def _diagonalise(
     rank, widths, inverse = int(data.facts[d, RANK]), out.widths[d], out.inverse[d]
     widest = working_factor(data, d, scale, widths, working)
     svd = singular, left, _ = Svd(out.ratios[d], out.turn[d], square)
-    multiply_rows(working, working, square)
+    square_rows(working, square)
     if decompose_gram(square, rank, svd) == rank:
-        multiply(square[:rank], working, inverse)
+        multiply_upper(square[:rank], working, inverse)
     else:
         if not decompose_matrix(working, _is_graded(widths), singular, left, inverse):
             return False

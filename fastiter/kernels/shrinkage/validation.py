@@ -36,20 +36,21 @@ def _start_scores(replications: range, length: int, scores: MatrixOut) -> None:
 
 
 @routine
-def _slack_floor(rows: RowBatch, data: Coordinates, d: int, block: RowBlock) -> float:
+def _slack_floor(facts: Vector) -> float:
     """Return the least that 1 − h counts for.
 
     Without a floor, a row that the others cannot predict, such as the only one in its group, would
-    swamp the score. Under many such rows, a floor would score interpolation as perfect.
+    swamp the score.
     """
-    count, used = data.facts[d, COUNT], data.facts[d, RANK] + data.facts[d, FIXED]
-    floor, under = 0.2 * (1.0 - used / count) ** 3, 0
-    if floor and used > 0.25 * count * (1.0 - floor):  # the leverages add up to `used`
-        for start in range(0, rows.X.shape[1], block.roots.size):
-            load_basis(rows, data, d, start, block)
-            for t in range(block.roots.size):
-                under += (block.slack[t] < floor) & (block.roots[t] > 0.0)
-    return float(floor) if under <= 0.25 * count else 0.0
+    return float(0.2 * (1.0 - (facts[RANK] + facts[FIXED]) / facts[COUNT]) ** 3)
+
+
+@routine
+def _count_under(floor: float, block: RowBlock) -> int:
+    under = 0
+    for t in range(block.roots.size):
+        under += (block.slack[t] < floor) & (block.roots[t] > 0.0)
+    return under
 
 
 @routine
@@ -108,15 +109,21 @@ def score_leave_one_out(
         length, end = searched_grid(filters, d, data.facts[d])
         unfitted, replications = table[:length], replications_of(d, first, last, responses)
         unfitted_on_grid(filters, d, end, unfitted)
-        _start_scores(replications, length, scores)
-        floor = _slack_floor(rows, data, d, block)
-        for start in range(0, rows.X.shape[1], n):
+        floor, start, under = _slack_floor(data.facts[d]), 0, 0
+        while start < rows.X.shape[1]:
             load_basis(rows, data, d, start, block)
+            under += _count_under(floor, block)
+            if under > 0.25 * data.facts[d, COUNT]:  # it would score interpolation as perfect
+                floor, start, under = 0.0, 0, 0
+                continue
+            if start == 0:
+                _start_scores(replications, length, scores)
             _set_inflation(unfitted, block, floor, squared, inflation)
             for r in replications:
                 k = r - d * responses
                 load_residual(rows, data, d, k, start, block)
                 _add_errors(unfitted, data.z[d, k], block, inflation, amounts, errors, scores[r])
+            start += n
         for r in replications:
             rescale(scores[r], 1.0 / data.facts[d, COUNT])
 
