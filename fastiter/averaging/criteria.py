@@ -12,11 +12,10 @@ from ..inference.covariances.unequal import HC1
 from ..kernels.arrays import Floats
 from ..kernels.averaging.robust import jackknife_residuals, robust_penalties
 from ..kernels.inference.information import AIC, AICC, BIC, akaike_weights, information_values
-from ..kernels.inference.mmae import weigh_rows
 from ..shrinkage.likelihood import likeliest_variance
 from ..support import options
 from .linear import check_residuals, uncounted_columns
-from .protocol import CandidateFits, Fitted
+from .protocol import CandidateFits, Fitted, MallowsProblem
 
 INFORMATION = {"aic": AIC, "aicc": AICC, "bic": BIC}
 MALLOWS = ("mmae", "mma")
@@ -27,9 +26,6 @@ CRITERIA = (*MALLOWS, *ROW_CRITERIA, *INFORMATION)
 MAX_JACKKNIFE_ENTRIES = 2**28
 # On no more degrees of freedom, RSS / df is too often near 0 to serve as a penalty by itself.
 _FEW_DF = 4
-# The working problem describes a GLM only near the full model. A candidate whose Cp is so far over
-# the best can have an exact fit nothing like its working one, and a little weight on it is ruinous.
-_FARTHEST_CP = 50.0
 _WIDE_REMEDY = '. Use criterion="aicc" with subsets(max_terms=...), or use iterate'
 
 
@@ -77,13 +73,9 @@ class Scored(NamedTuple):
     values: Floats | None
 
 
-def _solve(
-    residuals: Floats | None, linear: Floats, quadratic: Floats, sigma2: Floats, l2_ratio: float
-) -> Floats:
+def _solve(residuals: Floats | None, linear: Floats, variance: Floats) -> Floats:
     assert residuals is not None
-    weights = np.empty(residuals.shape[:2])
-    weigh_rows(residuals, linear, quadratic, sigma2, l2_ratio, weights)
-    return weights
+    return MallowsProblem(residuals, linear, linear, variance, 0.0).solve()
 
 
 def _unless_barred(values: Floats, fitted: Fitted) -> Floats:
@@ -96,6 +88,7 @@ class Criterion:
 
     uses_residuals = uses_rss = True
     length: int | None = None  # of a candidate's residuals, if they are not those of z
+    has_mended = False  # whether the candidates have corrected any of its weights
 
     def __init__(self, candidates: CandidateFits, name: str, l2_ratio: float) -> None:
         self.candidates, self.name, self.l2_ratio = candidates, name, l2_ratio
@@ -106,23 +99,23 @@ class Criterion:
 
 
 class _Mallows(Criterion):
+    uses_rss = False
+
     def __init__(self, candidates: CandidateFits, name: str, l2_ratio: float) -> None:
         super().__init__(candidates, name, l2_ratio)
-        self.uses_rss = not candidates.is_linear
         self._variance = penalty_variance(candidates)
         self._uncounted = uncounted_columns(candidates.space, candidates.data) if l2_ratio else None
 
     def weigh(self, fitted: Fitted, first: int, last: int) -> Scored:
-        sizes, variance = fitted.penalty_df, self._variance[first:last]
-        if not self.candidates.is_linear:
-            assert fitted.rss is not None
-            cp = fitted.rss + 2 * variance[:, None] * sizes
-            highest = np.fmin.reduce(cp, axis=1) + _FARTHEST_CP * variance
-            sizes = np.where(cp > highest[:, None], np.nan, sizes)
-        linear = quadratic = sizes
+        assert fitted.residuals is not None
+        linear = quadratic = fitted.penalty_df
         if self._uncounted is not None:
             quadratic = linear - self._uncounted[self.candidates.data.designs(first, last)]
-        return Scored(_solve(fitted.residuals, linear, quadratic, variance, self.l2_ratio), None)
+        variance = self._variance[first:last]
+        problem = MallowsProblem(fitted.residuals, linear, quadratic, variance, self.l2_ratio)
+        weights = problem.solve()
+        self.has_mended |= self.candidates.mend(first, problem, weights)
+        return Scored(weights, None)
 
 
 class _Information(Criterion):
@@ -155,7 +148,7 @@ class _Robust(Criterion):
         linear = np.empty((last - first, len(space)))
         robust_penalties(space.arrays, data.arrays, first, self._omega[first:last], linear)
         linear = _unless_barred(linear, fitted)
-        weights = _solve(fitted.residuals, linear, linear, np.ones(last - first), 0.0)
+        weights = _solve(fitted.residuals, linear, np.ones(last - first))
         assert fitted.rss is not None
         return Scored(weights, 2 * linear + fitted.rss)
 
@@ -179,7 +172,7 @@ class _Jackknife(Criterion):
         sizes = fitted.penalty_df
         residuals = self._residuals(sizes, first, last)
         press = np.einsum("rmt,rmt->rm", residuals, residuals)
-        weights = _solve(residuals, sizes, sizes, np.zeros(last - first), 0.0)
+        weights = _solve(residuals, sizes, np.zeros(last - first))
         weights[np.isnan(press).any(axis=1)] = np.nan
         return Scored(weights, _unless_barred(press, fitted))
 

@@ -15,7 +15,7 @@ from .criteria import INFORMATION, check_criterion
 from .enumeration import read_for_candidates
 from .fit import AverageFit
 from .glm_candidates import GLMCandidates
-from .glm_fit import GLMAverageFit, generalized_candidates, warn_of_separation
+from .glm_fit import GLMAverageFit, exact_if_possible, generalized_candidates, warn_of_separation
 from .models import Subsets
 from .steps import averaged, linear_candidates, listed
 
@@ -85,7 +85,8 @@ def candidates(
         linear_only = {"sigma2": sigma2, "absorb": absorb}
         glms = _glm_candidates(given, (family, link), models, linear_only, choice, True)
         warn_of_separation(glms)
-        return Candidates(listed(glms), GLMAverageFit._of)
+        listed(glms)
+        return Candidates(exact_if_possible(glms), GLMAverageFit._of)
     source = read_for_candidates(
         models, X, y, data, intercept, sample_weight, missing, cluster, absorb
     )

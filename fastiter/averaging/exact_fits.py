@@ -56,18 +56,28 @@ class _Memory:
 
 
 class ExactFits:
-    """The fits of a space's candidates. Methods take replications, in order, and candidates."""
+    """The fits of a space's candidates. Methods take replications, in order, and candidates.
+
+    Where the full model is separated, an average is made of the working fits if `stands_in`.
+    """
 
     def __init__(self, space: ModelSpace, full: FullModel, stands_in: bool) -> None:
         self._space, self._full, self._stands_in = space, full, stands_in
         self._is_single = full.data.schema.layout == "single"
-        count = full.data.replications * len(space)
+        count = full.data.replications * len(space.table)
         self._fits = _Memory(count, _KEPT_ENTRIES if self._is_single else _KEPT_BATCH_ENTRIES)
         self._roots = _Memory(count, _KEPT_BATCH_ENTRIES)
 
+    def over(self, space: ModelSpace) -> ExactFits:
+        """Return the fits of another space, which shares what is known if it has the same tree."""
+        other = ExactFits(space, self._full, self._stands_in)
+        if space.table is self._space.table:
+            other._fits, other._roots = self._fits, self._roots
+        return other
+
     def maximised(self, owners: Ints, candidates: Ints) -> Entries:
         """Return exact fits. One that does not exist is an error, or in a batch NaN."""
-        numbers = owners * len(self._space) + candidates
+        numbers = self._numbers(owners, candidates)
         found = self._fits.recall(numbers, lambda own: self._fit(owners[own], candidates[own])[1:])
         return Entries(owners, *found)
 
@@ -88,7 +98,11 @@ class ExactFits:
         def compute(own: Ints | slice) -> Arrays:
             return (self._root_covariances(take(fits, np.arange(candidates.size)[own])),)
 
-        return self._roots.recall(fits.owners * len(self._space) + candidates, compute)[0]
+        return self._roots.recall(self._numbers(fits.owners, candidates), compute)[0]
+
+    def _numbers(self, owners: Ints, candidates: Ints) -> Ints:
+        numbers: Ints = owners * len(self._space.table) + self._space.nodes[candidates]
+        return numbers
 
     def _start(self, owners: Ints, candidates: Ints) -> Entries:
         full = self._full
@@ -99,7 +113,8 @@ class ExactFits:
     def _fit(self, owners: Ints, candidates: Ints) -> Entries:
         full, entries = self._full, self._start(owners, candidates)
         # If the full model has a maximum then so has each candidate, and else each must show it.
-        likelihood, proves = full.checked_likelihood(), bool(full.separated[owners].any())
+        likelihood = full.checked_likelihood(owners[0], owners[-1] + 1)
+        proves = bool(full.separated[owners].any())
         if owners.size < _SORTED_FROM or proves:
             likelihood.fit(entries, proves=proves)
         else:
@@ -130,7 +145,7 @@ class ExactFits:
     def _settle_failures(self, likelihood: Likelihood, entries: Entries) -> None:
         full = self._full
         for e in np.flatnonzero(entries.figures[:, STATUS]):
-            if np.isnan(entries.beta[e]).any() and np.isnan(entries.figures[e, STATUS]):
+            if np.isnan(entries.figures[e, STATUS]):  # its replication has failed already
                 continue
             own = take(entries, np.array([e]))
             separated = find_separated(likelihood, full.data, own)[0]
@@ -150,20 +165,15 @@ class ExactFits:
 
     def _root_covariances(self, fits: Entries) -> Floats:
         full, owners = self._full, fits.owners
-        family, (roots, pearson) = (
-            full.likelihood.family,
-            full.checked_likelihood().invert_information(fits),
-        )
+        likelihood = full.checked_likelihood(owners[0], owners[-1] + 1)
+        family, (roots, pearson) = likelihood.family, likelihood.invert_information(fits)
         if full.covariance.omega is not None:
             return np.asarray(self._root_scores[owners] @ (roots.mT @ roots))
         if not family.has_dispersion:
             return roots
         spare = full.data.facts.rows[owners] - fits.free.sum(axis=1)
-        own = (
-            full.covariance.pearson[owners]
-            if family.is_quasi
-            else pearson / np.where(spare > 0, spare, np.nan)
-        )
+        pearson /= np.where(spare > 0, spare, np.nan)
+        own = full.covariance.pearson[owners] if family.is_quasi else pearson
         return np.asarray(roots * np.sqrt(own)[:, None, None])
 
     @cached_property

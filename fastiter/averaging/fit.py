@@ -21,6 +21,7 @@ from ..support.names import IntervalMethod, values_of
 from ..support.tables import Table
 from .candidates import Candidates
 from .conditional import Conditional, conditional_limits
+from .criteria import MALLOWS
 from .intervals import FitWithMethods
 from .linear import MAX_RESIDUAL_ENTRIES
 from .protocol import Averages, CandidateFits, Moments
@@ -245,7 +246,7 @@ class AverageFit(FitWithMethods):
         }
         if self._weighing.l2_ratio is not None:
             settings["l2_ratio"] = self._weighing.l2_ratio
-        if self._fits.space.penalty != 1:
+        if self._fits.space.penalty != 1 and self.criterion in MALLOWS:
             settings["penalty"] = self._fits.space.penalty
         return settings
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data.compressed import Compressed
+from ..generalized.fit import explained
 from ..generalized.full_model import FullModel
 from ..inference.contrasts import Tile
 from ..inference.covariances.classical import Covariance
@@ -20,18 +20,19 @@ from ..support.progress import progress
 from ..support.workers import BLOCK_COST, spans
 from .exact_fits import ExactFits
 from .linear import LinearCandidates
+from .mending import held_out_weights, misjudged, pool
 from .model_space import ModelSpace
-from .protocol import Averages, Described, Fitted, Moments
+from .protocol import Averages, Described, Fitted, MallowsProblem, Moments
 from .support import Support
 
-_CHUNK_ENTRIES = 2**21
+_CHUNK_ENTRIES, _ROWS_AT_ONCE = 2**21, 4096
 # The time between two steps of the progress bar.
 _CHUNK_COST = 2e8
 
 
 def _add_weighted(owners: Ints, weights: Floats, values: NDArray[Any], out: Floats) -> None:
     """Add each of some values, times its weight, to its owner's entry of `out`, in order."""
-    flat, totals = values.reshape(owners.size, -1), out.reshape(len(out), -1)
+    flat, totals = values.reshape(owners.size, out[0].size), out.reshape(len(out), out[0].size)
     if owners[0] == owners[-1]:
         totals[owners[0]] += np.einsum("e,ei->i", weights, flat)
     else:
@@ -41,14 +42,11 @@ def _add_weighted(owners: Ints, weights: Floats, values: NDArray[Any], out: Floa
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GLMCandidates:
-    """The `CandidateFits` of a family: `working` is theirs on the full model's working problem.
-
-    Where the full model is separated, the working fits stand in for exact ones if `stands_in`.
-    """
+    """The `CandidateFits` of a family: `working` is theirs on the full model's working problem."""
 
     working: LinearCandidates
     full: FullModel
-    stands_in: bool
+    exact: ExactFits
 
     is_linear = False
 
@@ -92,11 +90,6 @@ class GLMCandidates:
         """For a quasi family, each replication's ĉ."""
         return self.full.covariance.pearson if self.full.likelihood.family.is_quasi else None
 
-    @cached_property
-    def exact(self) -> ExactFits:
-        """The candidates' own fits."""
-        return ExactFits(self.space, self.full, self.stands_in)
-
     def spans(self, length: int | None = None) -> list[tuple[int, int]]:
         """Cut the replications into blocks."""
         cost = min(len(self.space), 10) * self.full.likelihood.fit_cost(self.data.schema.p / 2)
@@ -134,15 +127,12 @@ class GLMCandidates:
         likelihood, intercept = self.full.likelihood, self.data.schema.intercept
         candidates = np.arange(len(self.space))
         owners, _, beta, figures = self.exact.used(np.zeros_like(candidates), candidates)
-        null = likelihood.null_deviance(owners, figures[:, THETA], intercept)
-        params, loglik = (
-            likelihood.to_user(owners, beta, intercept),
-            likelihood.loglik(owners, figures),
-        )
-        with np.errstate(divide="ignore", invalid="ignore"):
-            explained = 1 - figures[:, DEVIANCE] / null
+        thetas, which = np.unique_inverse(figures[:, THETA])
+        null = likelihood.null_deviance(owners[: thetas.size], thetas, intercept)[which]
+        params = likelihood.to_user(owners, beta, intercept)
+        loglik = likelihood.loglik(owners, figures)
         theta = figures[:, THETA] if likelihood.family.has_theta else None
-        return Described(params, loglik, explained, theta)
+        return Described(params, loglik, explained(figures[:, DEVIANCE], null), theta)
 
     def weighted(
         self, first: int, support: Support, entries: float
@@ -168,10 +158,8 @@ class GLMCandidates:
         unit[:, :, 0] *= np.sqrt(data.facts.weight[tile.own, None])
         means = data.responses.origin + data.responses.offset
         for own, candidates, _, fits in self.weighted(tile.first, support, width * (n + width)):
-            owners, contrasts = (
-                fits.owners,
-                unit if len(unit) == 1 else unit[fits.owners - tile.first],
-            )
+            owners = fits.owners
+            contrasts = unit if len(unit) == 1 else unit[owners - tile.first]
             values = np.matvec(contrasts, fits.beta) - contrasts[:, :, 0] * means[owners, None]
             loadings = contrasts @ self.exact.roots(fits, candidates).mT
             offsets[:, own], se[:, own] = values.T, np.sqrt(np.vecdot(loadings, loadings)).T
@@ -195,12 +183,8 @@ class GLMCandidates:
 
     def moments(self, support: Support, whole: bool) -> Moments:
         """Sum w (V + δδ′) over the weighted candidates; `cov` only if `whole`."""
-        data, to_user, intercept = (
-            self.data,
-            self.full.likelihood.to_user,
-            self.data.schema.intercept,
-        )
-        n, lead = data.schema.p + intercept, int(not intercept)
+        data, intercept = self.data, self.data.schema.intercept
+        to_user, n, lead = self.full.likelihood.to_user, data.schema.p + intercept, 1 - intercept
         mean, held, squares, held_squares = np.zeros((4, data.replications, n))
         cov = np.zeros((data.replications, n, n)) if whole else None
         for *_, weights, fits in self.weighted(0, support, 4 * n):
@@ -225,19 +209,39 @@ class GLMCandidates:
         se, cov = without_errors(unknown, np.sqrt(squares), cov)
         return Moments(se, cov, held_mean, np.sqrt(held_squares / held))
 
-    def means(self, support: Support, X: Floats, shifts: Floats) -> Floats:
+    def means(self, first: int, support: Support, X: Floats, shifts: Floats) -> Floats:
         """Average the candidates' means at rows (1 or R, rows, p) with offsets (1 or R, rows)."""
-        likelihood, (count, p) = self.full.likelihood, X.shape[1:]
-        total = np.where(np.diff(support.starts)[:, None], np.zeros(count), np.nan)
-        for start, stop in spans(count, _CHUNK_ENTRIES / 8 / p) if count else ():
-            rows, moved, out = X[:, start:stop], shifts[:, start:stop], total[:, start:stop].copy()
-            entries = 8 * (stop - start) * (1 if len(X) == 1 else p / 8)
-            for *_, weights, (owners, _, beta, _) in self.weighted(0, support, entries):
+        likelihood, (count, p), parts = self.full.likelihood, X.shape[1:], []
+        for start, stop in spans(count, _ROWS_AT_ONCE):
+            rows, moved = X[:, start:stop], shifts[:, start:stop]
+            parts.append(np.where(np.diff(support.starts)[:, None], np.zeros(stop - start), np.nan))
+            entries = (stop - start) * (32 if len(X) == 1 else p)  # so many stay in the cache
+            for *_, weights, (owners, _, beta, _) in self.weighted(first, support, entries):
                 predictors = likelihood.predictors(owners, beta, rows)
                 predictors += moved if len(moved) == 1 else moved[owners]
-                _add_weighted(owners, weights, likelihood.family.means(predictors), out)
-            total[:, start:stop] = out
-        return total
+                means = likelihood.family.means(predictors)
+                _add_weighted(owners - first, weights, means, parts[-1])
+        return np.hstack(parts)
+
+    def deviance(self, first: int, support: Support) -> Floats:
+        """Return the deviance of the averaged means, at the full model's θ."""
+        own = slice(first, first + support.starts.size - 1)
+        likelihood = self.full.checked_likelihood(own.start, own.stop)
+        means = self.means(first, support, likelihood.X, likelihood.offset)
+        return likelihood.judge(own, means, self.full.theta[own])[1]
+
+    def mend(self, first: int, problem: MallowsProblem, weights: Floats) -> bool:
+        """Correct the weights where the working problem misjudges an average, as `mending` says."""
+        own, data, full = slice(first, first + len(weights)), self.data, self.full
+        gap = self.deviance(first, Support.of(weights)) - full.figures[own, DEVIANCE]
+        sigma2, excess = data.unit_variance(self.sigma2)[own], gap * data.responses.scale[own] ** 2
+        wrong = np.flatnonzero(misjudged(problem, weights, excess, sigma2)).tolist()
+        for r in wrong:
+            chosen = pool(problem.only(r, slice(None)), weights[r])
+            fits = self.exact.used(np.full(chosen.size, first + r), chosen)
+            weights[r] = 0.0
+            weights[r, chosen] = held_out_weights(problem.only(r, chosen), full, fits)
+        return bool(wrong)
 
     def smoothers(self) -> Smoothers:
         """Return the guide, which leaves a separated replication the full model's interval."""
@@ -252,7 +256,7 @@ class GLMCandidates:
 
     def over(self, space: ModelSpace) -> Self:
         """Return the candidates of another space, which has the same full model."""
-        return replace(self, working=self.working.over(space))
+        return replace(self, working=self.working.over(space), exact=self.exact.over(space))
 
     def keeping(self, kept: Ints) -> Self:
         """Return some of the candidates, with the full model and the guide of them all."""

@@ -26,7 +26,7 @@ from ..kernels.averaging.nested import estimate_nested, project_nested
 from ..kernels.averaging.rounded import bar_rounded_columns
 from ..support.workers import BLOCK_COST, in_blocks, spans
 from .model_space import ModelSpace
-from .protocol import Averages, Described, Fitted, Moments
+from .protocol import Averages, Described, Fitted, MallowsProblem, Moments
 from .support import Support
 
 CACHED_ENTRIES = 2**19
@@ -190,6 +190,10 @@ class LinearCandidates:
             or not invert_averages(*inputs, residuals, fitted.k, part)
         ):
             average_parameters(*inputs, part)
+
+    def mend(self, first: int, problem: MallowsProblem, weights: Floats) -> bool:
+        """Leave the weights alone: for least squares, the problem is exact."""
+        return False
 
     def moments(self, support: Support, whole: bool) -> Moments:
         """Sum w (V + δδ′) over the weighted candidates; `cov` only if `whole`."""

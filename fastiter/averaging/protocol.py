@@ -2,11 +2,14 @@
 
 from typing import NamedTuple, Protocol, Self
 
+import numpy as np
+
 from ..data.compressed import Compressed
 from ..inference.contrasts import Tile
 from ..inference.covariances.classical import Covariance
 from ..inference.exact import Smoothers
 from ..kernels.arrays import Floats, Ints
+from ..kernels.inference.mmae import weigh_rows
 from .model_space import ModelSpace
 from .support import Support
 
@@ -22,6 +25,27 @@ class Fitted(NamedTuple):
     def span(self, first: int, last: int) -> Fitted:
         """Return some of the replications."""
         return Fitted._make(a if a is None or len(a) == 1 else a[first:last] for a in self)
+
+
+class MallowsProblem(NamedTuple):
+    """The objective of `solve_mmae`, for some replications."""
+
+    residuals: Floats  # (replications, M, any length)
+    linear: Floats  # (1 or replications, M)
+    quadratic: Floats
+    variance: Floats
+    l2_ratio: float
+
+    def solve(self) -> Floats:
+        """Return the weights, which are NaN where they do not converge."""
+        weights = np.empty(self.residuals.shape[:2])
+        weigh_rows(*self, weights)
+        return weights
+
+    def only(self, r: int, candidates: Ints | slice) -> MallowsProblem:
+        """Return the problem of one replication, for some of the candidates."""
+        arrays = (np.ascontiguousarray(a[r % len(a), candidates])[None] for a in self[:3])
+        return MallowsProblem._make((*arrays, self.variance[r : r + 1], self.l2_ratio))
 
 
 class Averages(NamedTuple):
@@ -106,6 +130,9 @@ class CandidateFits(Protocol):
 
     def average(self, first: int, support: Support, fitted: Fitted | None, out: Averages) -> None:
         """Average the replications from `first` on, using their fits if those are at hand."""
+
+    def mend(self, first: int, problem: MallowsProblem, weights: Floats) -> bool:
+        """Correct the weights where that problem misjudges an average; return whether it did."""
 
     def moments(self, support: Support, whole: bool) -> Moments:
         """Sum w (V + δδ′) over the weighted candidates; `cov` only if `whole`."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..generalized.likelihood import Likelihood, take
+from ..generalized.likelihood import Likelihood, put, take
 from ..inference.contrasts import Contrasts
 from ..kernels.arrays import Floats, Ints
 from ..kernels.glm.models import THETA, Entries
@@ -62,8 +62,12 @@ def _replicates(
     Y = family.draw(rng, means[which], prior, dispersions[which, None], theta[which, None])
     drawn = replace(likelihood, Y=Y)
     refits = take(sources, which)._replace(owners=np.arange(which.size))
+    # A separated draw keeps its far estimates, which stand for infinite ones.
     # A weighted count is drawn as a mean of several, which says nothing of θ.
-    drawn.fit(refits, holds_theta=bool((prior != 1).any()))
+    drawn.fit(refits, proves=True, holds_theta=bool((prior != 1).any()))
+    if family.has_theta and (lost := np.flatnonzero(np.isnan(refits.beta).any(axis=1))).size:
+        again = take(sources, which[lost])._replace(owners=lost)  # too few counts to show θ
+        put(refits, lost, drawn.fit(again, proves=True, holds_theta=True))
     values = drawn.to_user(refits.owners, refits.beta, True) @ contrasts.T
     if not studentize:
         return values
@@ -115,6 +119,11 @@ def refit_limits(
             bar.update(stop - start)
         fitted, tails = ~np.isnan(values).any(axis=1), [(1 - level) / 2, (1 + level) / 2]
         if weights[~fitted].sum() > tails[0] * weights.sum():
+            if full.data.schema.layout == "single":
+                raise RuntimeError(
+                    f"{np.mean(~fitted):.0%} of the bootstrap's refits did not converge, which is "
+                    'too many for these limits; use method="guided" or "mata"'
+                )
             return np.full((2, n), np.nan)
         return np.quantile(values[fitted], tails, 0, method="inverted_cdf", weights=weights[fitted])
 

@@ -10,6 +10,7 @@ from ..support.progress import HIDDEN, Bar, progress
 from ..support.workers import run, serial_blas
 from .criteria import INFORMATION, MALLOWS, penalty_variance, prepare
 from .linear import uncounted_columns
+from .mending import LIGHTER_PENALTIES
 from .model_space import distinct_models
 from .models import MAX_CANDIDATES
 from .protocol import Averages, CandidateFits
@@ -76,20 +77,32 @@ class _Searcher:
 
     def _weigh(
         self, r: int, subsets: Bools, out: Averages | None
-    ) -> tuple[CandidateFits, Weighing]:
-        """Fit distinct subsets by the walk, which has the last word on which are barred."""
+    ) -> tuple[CandidateFits, Weighing, bool]:
+        """Fit distinct subsets by the walk, which has the last word on which are barred.
+
+        Also returns whether their weights had to be mended.
+        """
         fits = self._fits.over(self._fits.space.found(self.problem.whole(subsets)))
-        return fits, weigh(prepare(fits, None, self._name, self._l2_ratio), None, out, r)
+        criterion = prepare(fits, None, self._name, self._l2_ratio)
+        return fits, weigh(criterion, None, out, r), criterion.has_mended
 
     def by_mallows(self, r: int, bar: Bar) -> _Found:
         """Find the subsets that have Mallows weight, and weigh them."""
         terms, variance = self.problem.terms, float(self._variance[r])
         subsets, met = np.zeros((1, len(self.problem.free)), bool), 1
-        if np.isfinite(variance):  # or else the replication fails
-            regression, k = self.problem.regression(r)
-            k -= 0.0 if self._uncounted is None else self._uncounted[r]
-            subsets, met = weighted_subsets(terms, regression, variance, self._l2_ratio, k, bar)
-        return _Found(*self._weigh(r, subsets[distinct_models(subsets)[0]], self._out), met)
+        if not np.isfinite(variance):  # the replication fails
+            return _Found(*self._weigh(r, subsets, self._out)[:2], met)
+        regression, k = self.problem.regression(r)
+        k -= 0.0 if self._uncounted is None else self._uncounted[r]
+        subsets, met = weighted_subsets(terms, regression, variance, self._l2_ratio, k, bar)
+        fits, weighing, is_mended = self._weigh(r, subsets[distinct_models(subsets)[0]], self._out)
+        if is_mended:  # it wants the subsets of lighter penalties to choose from
+            for share in LIGHTER_PENALTIES:
+                lighter = share * variance, self._l2_ratio
+                more, count = weighted_subsets(terms, regression, *lighter, k, bar)
+                subsets, met = np.vstack([subsets, more]), met + count
+            fits, weighing, _ = self._weigh(r, subsets[distinct_models(subsets)[0]], self._out)
+        return _Found(fits, weighing, met)
 
     def by_chains(self, r: int, bar: Bar) -> _Found:
         """Sample subsets, and weigh them by their visits."""
@@ -98,7 +111,7 @@ class _Searcher:
         if not regression.rss:  # an exact subset takes all the weight
             exact, met = smallest_exact(terms, regression)
             if len(exact):
-                found = _Found(*self._weigh(r, exact, self._out), met)
+                found = _Found(*self._weigh(r, exact, self._out)[:2], met)
                 if not self._out.rss[r]:
                     return found
         draws, errors = sampled_subsets(terms, regression, self._name, k, self._fits.workers, bar)
@@ -110,7 +123,7 @@ class _Searcher:
                 f'{MOST_ERROR}. Use "mmae", or {_FEWER}'
             )
         firsts, which = distinct_models(draws)
-        fits, weighing = self._weigh(r, draws[firsts], None)
+        fits, weighing, _ = self._weigh(r, draws[firsts], None)
         starts, allowed, _ = weighing.support
         visits = np.bincount(which)[allowed]
         if allowed.size > 1 and visits.sum() < (1 - MOST_ERROR) * len(draws):

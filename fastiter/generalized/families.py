@@ -143,7 +143,7 @@ class Poisson(Family):
         """Draw counts, mixed over gamma means if there is a θ."""
         theta = np.minimum(theta, 1e30)
         totals = rng.gamma(theta * prior, means / theta) if self.has_theta else means * prior
-        return np.asarray(rng.poisson(totals) / prior)
+        return np.where(totals < 1e15, rng.poisson(np.minimum(totals, 1e15)), totals) / prior
 
 
 class NegativeBinomial(Poisson):
@@ -172,7 +172,7 @@ class Binomial(Family):
     def allows(self, y: Floats, trials: Floats | None) -> Bools:
         """Mark the numbers of successes."""
         in_range = (y >= 0) & (y <= (1 if trials is None else trials + 1e-7))
-        return in_range & (self.is_quasi or _is_whole(y))
+        return in_range & ((self.is_quasi and trials is None) or _is_whole(y))
 
     def constant(self, y: Floats, weights: Floats, prior: Floats) -> Floats:
         """Return the saturated model's log-likelihood, with the binomial coefficients."""
@@ -203,7 +203,10 @@ class QuasiBinomial(Binomial):
     """Proportions, with a variance in proportion to the binomial one."""
 
     name, has_dispersion, is_quasi = "quasibinomial", True, True
-    needs = "a proportion from 0 to 1 or, with trials=, a number of successes from 0 to the trials"
+    needs = (
+        "a proportion from 0 to 1 or, with trials=, a whole number of successes from 0 to the "
+        "trials. For proportions, pass their trials as sample_weight"
+    )
 
 
 FAMILIES = {

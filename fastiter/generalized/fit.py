@@ -19,6 +19,11 @@ from .families import Family
 from .full_model import FullModel
 
 
+def explained(deviance: Floats, null: Floats) -> Floats:
+    """Return the share of the null deviance that is explained; NaN if that is rounding error."""
+    return 1 - deviance / np.where(null > 1e-11 * np.minimum(deviance, 1), null, np.nan)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class GeneralizedFit(InferentialFit):
     """A fit with a family. `params` and their intervals are on the scale of the link."""
@@ -51,8 +56,7 @@ class GeneralizedFit(InferentialFit):
     @property
     def r2(self) -> Any:
         """The share of the null deviance that the fit explains."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self._schema.present(1 - self._figures[:, DEVIANCE] / self._null_deviance)
+        return self._schema.present(explained(self._figures[:, DEVIANCE], self._null_deviance))
 
     @property
     def loglik(self) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,14 @@ from ..inference.contrasts import Basis
 from ..inference.covariances.choice import Choice
 from ..inference.covariances.classical import Covariance
 from ..inference.covariances.dispersed import Dispersed
-from ..kernels.arrays import Bools, Floats
+from ..kernels.arrays import Bools, Floats, Ints
 from ..kernels.averaging.model_space import LISTED, Space
-from ..kernels.compression.layout import Columns
+from ..kernels.compression.layout import NORM, SCALE
+from ..kernels.constants import NOT_CONVERGED
 from ..kernels.glm.models import DEVIANCE, STATUS, THETA, Entries
 from ..kernels.glm.newton import TOLERANCE
 from .families import Family
-from .likelihood import Likelihood, put, take, working_entries
+from .likelihood import Likelihood, each, put, take, working_entries
 from .responses import Coding, Responses
 from .separation import describe, find_separated, separating_terms
 
@@ -60,7 +62,7 @@ class FullModel:
         """The working problem."""
         return self.covariance.basis.data
 
-    @property
+    @cached_property
     def failed(self) -> Bools:
         """For each replication, whether it has no fit."""
         return np.asarray(self.figures[:, STATUS] != 0)
@@ -70,12 +72,14 @@ class FullModel:
         """Each replication's θ."""
         return self.figures[:, THETA]
 
-    def checked_likelihood(self) -> Likelihood:
-        """Return the likelihood for more fits, unless the user has since changed its rows."""
+    def checked_likelihood(self, first: int = 0, last: int | None = None) -> Likelihood:
+        """Return the likelihood, unless the user has changed some replications' rows since."""
         if self.likelihood.borrows_rows:
-            likelihood, entries = self.witness
-            again, before = likelihood.linearise(entries)[2], self.figures[:, DEVIANCE]
-            if not np.allclose(again[~self.failed], before[~self.failed], 1e-12, 0):
+            (likelihood, entries), own = self.witness, slice(first, last)
+            again = likelihood.linearise(Entries._make(array[own] for array in entries))[2]
+            if (
+                ~np.isclose(again, self.figures[own, DEVIANCE], 1e-12, 0) & ~self.failed[own]
+            ).any():
                 raise ValueError(
                     "X has changed since this fit was made. It refers to so large an array and "
                     "keeps no copy, so fit again, or pass X.copy()"
@@ -94,12 +98,12 @@ def whole_model(data: Compressed, theta: Floats | float = np.inf) -> Entries:
 def _compress(
     rows: Rows, likelihood: Likelihood, responses: Floats, roots: Floats, used: Bools | None
 ) -> tuple[Rows, Compressed]:
-    X = np.broadcast_to(likelihood.X, (len(responses), *likelihood.X.shape[1:]))
+    X = each(likelihood.X, len(responses))
     rows = rows._replace(X=X, Y=responses[:, :, None], roots=roots, offset=None)
     factors = factorise(rows, likelihood.workers)
-    own = Columns.of(factors.coordinates.columns[:, :, -1:])
     # A constant response has no length, but under a known dispersion its fit still varies.
-    own.scale[own.norm == 0] = own.norm[own.norm == 0] = 1.0
+    if not (own := factors.coordinates.columns[:, :, -1])[:, NORM].all():
+        own[own[:, NORM] == 0, SCALE : NORM + 1] = 1.0
     data = Compressed(rows.schema, factors)
     return rows, data if used is None else data.restricted(used)
 
@@ -125,6 +129,17 @@ def _is_even(roots: Floats) -> bool:
     return bool(roots.min(where=roots > 0, initial=np.inf) > 1e-4 * roots.max())
 
 
+def _retry_as_poisson(likelihood: Likelihood, data: Compressed, fits: Entries, which: Ints) -> None:
+    """Give an infinite θ to Firth's fits that found none, since a count or two cannot show it."""
+    which = which[fits.figures[which, STATUS] != 0]
+    if likelihood.family.has_theta and which.size:
+        put(
+            fits,
+            which,
+            likelihood.fit(take(whole_model(data), which), firth=True, holds_theta=True),
+        )
+
+
 def _maximise(
     rows: Rows, likelihood: Likelihood, request: Request
 ) -> tuple[Likelihood, Entries, Bools, tuple[Floats, Floats]]:
@@ -138,16 +153,15 @@ def _maximise(
         1e-4 if request.family.is_quasi else min(max(roots.shape[1] / 500, 1), 1e3)
     )
     likelihood.fit(entries, firth=request.firth, proves=not request.firth, tolerance=tolerance)
+    if request.firth:
+        _retry_as_poisson(likelihood, data, entries, entries.owners)
     if request.firth or not entries.figures[:, STATUS].any():
         return likelihood, entries, np.zeros(len(roots), bool), (responses, roots)
     separated = find_separated(likelihood, data, entries)
     if request.rescues and separated.any():
         which = np.flatnonzero(separated)
         put(entries, which, likelihood.fit(take(whole_model(data), which), firth=True))
-        which = which[entries.figures[which, STATUS] != 0]
-        if request.family.has_theta and which.size:  # a count or two cannot show overdispersion
-            start = take(whole_model(data), which)
-            put(entries, which, likelihood.fit(start, firth=True, holds_theta=True))
+        _retry_as_poisson(likelihood, data, entries, which)
     return likelihood, entries, separated, (responses, roots)
 
 
@@ -170,6 +184,11 @@ def fit_full_model(checked: Responses, request: Request) -> tuple[FullModel, Row
     rows = request.choice.check(rows._replace(roots=np.sqrt(checked.prior)))
     likelihood = Likelihood.of(request.family, checked, request.choice.settings.workers)
     likelihood, entries, separated, first_step = _maximise(rows, likelihood, request)
+    responses, roots, entries.figures[:, DEVIANCE] = likelihood.linearise(entries, request.firth)
+    if request.rescues and (which := np.flatnonzero(separated)).size:
+        responses[which], roots[which], _ = likelihood.linearise(take(entries, which), True)
+    if request.family.can_separate:  # a count whose mean underflows leaves no working problem
+        entries.figures[responses.max(axis=1) > 1e100, STATUS] = NOT_CONVERGED
     failed, separating = entries.figures[:, STATUS] != 0, ""
     if schema.layout == "single" and separated[0]:
         separating = separating_terms(likelihood, 0, entries.free[0], schema)
@@ -177,9 +196,6 @@ def fit_full_model(checked: Responses, request: Request) -> tuple[FullModel, Row
         if separated[0] and not request.rescues:
             raise ValueError(f"{describe(separating)}. Pass firth=True, or merge or drop levels")
         raise RuntimeError(NOT_CONVERGED_MESSAGE)
-    responses, roots, entries.figures[:, DEVIANCE] = likelihood.linearise(entries, request.firth)
-    if request.rescues and (which := np.flatnonzero(separated)).size:
-        responses[which], roots[which], _ = likelihood.linearise(take(entries, which), True)
     if failed.any():  # a stand-in lets the rest of the batch go on
         responses[failed], roots[failed] = (values[failed] for values in first_step)
         entries.figures[failed, STATUS + 1 :] = np.nan

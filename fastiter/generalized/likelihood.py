@@ -9,6 +9,7 @@ from ..data.compressed import Compressed
 from ..kernels.arrays import Floats, Ints
 from ..kernels.averaging.model_space import Space
 from ..kernels.compression.layout import COLUMN_ROWS
+from ..kernels.constants import EPS
 from ..kernels.glm.models import (
     DEVIANCE,
     EXCESS,
@@ -28,6 +29,12 @@ from .responses import Responses
 
 # A fit keeps a copy of an X of up to so many entries, and refers to a larger one.
 _COPIED_ENTRIES = 2**20
+_NO_COLUMNS = np.empty((1, COLUMN_ROWS, 0))
+
+
+def each(array: Floats, count: int) -> Floats:
+    """Broadcast an array that replications may share to their number."""
+    return array if len(array) == count else np.broadcast_to(array, (count, *array.shape[1:]))
 
 
 def new_entries(owners: Ints, p: int, theta: Floats | float) -> Entries:
@@ -78,7 +85,7 @@ class Likelihood:
         """Hold checked rows, as yet with no columns."""
         X, (_, Y, weights, prior, offset, *_) = responses.rows.X, responses
         X = X.copy("K") if X.size <= _COPIED_ENTRIES else X
-        return cls(family, X, Y, weights, prior, offset, np.empty((1, COLUMN_ROWS, 0)), workers)
+        return cls(family, X, Y, weights, prior, offset, _NO_COLUMNS, workers)
 
     @property
     def borrows_rows(self) -> bool:
@@ -98,11 +105,7 @@ class Likelihood:
     def arrays(self) -> Outcomes:
         """The rows as the kernels take them."""
         X = self.X if self.columns.size else self.X[:, :, :0]
-        shared = X, self.prior, self.offset
-        X, prior, offset = (
-            a if len(a) == len(self.Y) else np.broadcast_to(a, (len(self.Y), *a.shape[1:]))
-            for a in shared
-        )
+        X, prior, offset = (each(own, len(self.Y)) for own in (X, self.prior, self.offset))
         codes = self.family.code, LINKS[self.family.link]
         return Outcomes(X, self.Y, prior, offset, self.columns, *codes)
 
@@ -150,11 +153,13 @@ class Likelihood:
         in_blocks(linearise, count, cost, self.workers, self.arrays, entries, firth, *out)
         return out
 
-    def deviance(self, means: Floats, theta: Floats) -> Floats:
-        """Return the deviance of any means, (R, T)."""
-        family = type(self.family)("identity")
-        given = replace(self, family=family, offset=means, columns=np.empty((1, COLUMN_ROWS, 0)))
-        return given.linearise(new_entries(np.arange(len(means)), 0, theta))[2]
+    def judge(self, own: slice, means: Floats, theta: Floats) -> tuple[Floats, Floats]:
+        """Return the roots of Pearson's weights, and the deviances, of some replications' means."""
+        family, (X, Y, prior, *_) = type(self.family)("identity"), self.arrays
+        if family.can_separate:  # a mean can round to an end of its range
+            means = means.clip(1e-100, 1 - EPS if family.takes_trials else None)
+        given = Likelihood(family, X[own], Y[own], prior[own], prior[own], means, _NO_COLUMNS, 1)
+        return given.linearise(new_entries(np.arange(len(means)), 0, theta))[1:]
 
     def invert_information(self, entries: Entries) -> tuple[Floats, Floats]:
         """Return, as the kernel of that name does, some fitted models' roots and Pearson's X²."""
@@ -180,7 +185,7 @@ class Likelihood:
     def null_deviance(self, owners: Ints, theta: Floats, intercept: bool) -> Floats:
         """Return the deviance of the intercept alone, if there is one, with the offset."""
         bare, entries = (
-            replace(self, columns=np.empty((1, COLUMN_ROWS, 0))),
+            replace(self, columns=_NO_COLUMNS),
             new_entries(owners, 0, theta),
         )
         if intercept:

@@ -7,7 +7,15 @@ import numpy as np
 
 from ..data.bad_values import not_finite_error
 from ..data.compressed import Compressed
-from ..data.frames import check_aligned, is_table, named_column, pandas_indexes, series_name
+from ..data.frames import (
+    check_aligned,
+    form,
+    is_table,
+    named_column,
+    pandas_indexes,
+    series_name,
+    table_labels,
+)
 from ..data.labels import two_classes
 from ..data.numbers import as_floats
 from ..data.reading import count_rows
@@ -44,13 +52,16 @@ class Coding(NamedTuple):
     def new_offset(self, X: Any, offset: Any, schema: Schema, shape: tuple[int, int]) -> Floats:
         """Return the offsets of new rows, in a shape that broadcasts to (R, rows)."""
         encoding, total = schema.encoding, np.zeros(shape[1])
+        if form(X) == "indexed series" and shape[1] == 1:  # one row of a frame
+            X = X.to_dict()
         if encoding and encoding.offsets:
-            total = encoding.offset(X if is_table(X) else X.to_dict(), schema.drops_missing)
-        if offset is None and isinstance(self.offset, str) and is_table(X):
+            total = encoding.offset(X if is_table(X) else {series_name(X): X}, schema.drops_missing)
+        if offset is None and isinstance(self.offset, str) and _has_column(X, self.offset):
             offset = self.offset
         if (offset is None) == bool(self.offset):
             raise ValueError(
                 "this fit has an offset, so new rows need theirs: pass offset=, which may be 0"
+                + (f", or a column {self.offset!r}" if isinstance(self.offset, str) else "")
                 if self.offset
                 else "offset= is for a fit that was given one; a formula's offset() reads the rows"
             )
@@ -72,6 +83,10 @@ class Responses(NamedTuple):
     offset: Floats
     is_binary: bool
     coding: Coding
+
+
+def _has_column(X: Any, name: str) -> bool:
+    return is_table(X) and name in map(str, table_labels(X))
 
 
 def _per_row(values: Any, name: str, table: Any, indexes: list[tuple[str, Any]]) -> Floats:
@@ -118,12 +133,29 @@ def _as_numbers(y: Any, family: Family) -> tuple[Any, tuple[Any, Any] | None]:
     return y, None
 
 
+def _leaving_out(weights: Floats | None, found: dict[str, Floats], drop: bool) -> Floats | None:
+    """Return weights of 0 for rows with no trials and, if `drop`, NaN for those with a gap.
+
+    So they leave before a formula learns from them.
+    """
+    for name, values in found.items():
+        marks = np.where(np.isnan(values) & drop, np.nan, (values != 0) | (name != "trials"))
+        marks = marks[:, 0] if marks.shape[1:] == (1,) else marks
+        if marks.ndim == 1 and (marks != 1).any():
+            weights = np.ones(marks.size) if weights is None else weights
+            weights = (
+                (weights.T * marks).T if weights.ndim and len(weights) == marks.size else weights
+            )
+    return weights
+
+
 def _read_rows(
     given: Given, family: Family, reader: Callable[..., Rows | Compressed]
 ) -> tuple[Rows, dict[str, Floats], tuple[Any, Any] | None]:
-    """Return the rows, any offset and trials for all the user's rows, and y's labels."""
+    """Return the rows, any offset and trials for those, each (1 or R, T), and y's labels."""
     X, y, data, intercept, weights, missing, cluster, offset, trials = given
-    need_rows(None, f'family="{family.name}"') if isinstance(X, Compressed) else None
+    if isinstance(X, Compressed):
+        need_rows(None, f'family="{family.name}"')
     table, classes = (data if y is None else y) if isinstance(X, str) else X, None
     indexes = pandas_indexes(table, "data" if isinstance(X, str) else "X")
     if not isinstance(X, str):
@@ -133,16 +165,26 @@ def _read_rows(
     named = {"offset": offset, "trials": trials}
     found = {k: _per_row(v, k, table, indexes) for k, v in named.items() if v is not None}
     spared = tuple(value for value in (offset, trials, weights) if isinstance(value, str))
-    gaps = [np.isnan(values).ravel() for values in found.values() if np.isnan(values).any()]
-    if gaps and options.choice("missing", missing, ("raise", "drop")) == "drop":
-        weights = (
-            np.ones(()) if weights is None else _per_row(weights, "sample_weight", table, indexes)
-        )
-        for gap in gaps:  # a row that lacks its weight leaves before anything learns from it
-            weights = np.where(gap, np.nan, weights.ravel() if weights.size in (1, gap.size) else 1)
+    if found:
+        count = _count_given(table if isinstance(X, str) else y, X)
+        fitting = {name: own for name, own in found.items() if own.shape[:1] == (count,)}
+        weights = None if weights is None else _per_row(weights, "sample_weight", table, indexes)
+        drop = options.choice("missing", missing, ("raise", "drop")) == "drop"
+        weights = _leaving_out(weights, fitting, drop)
     rows = reader(X, y, data, intercept, weights, missing, cluster, None, spared)
     assert isinstance(rows, Rows)
+    for name, values in found.items():
+        values = _shaped(values, name, (len(rows.Y) * rows.Y.shape[2], count), rows.schema)
+        found[name] = values if rows.kept is None else values[:, rows.kept]
     return rows, found, rows.schema.encoding.classes if rows.schema.encoding else classes
+
+
+def _count_given(responses: Any, X: Any) -> int:
+    """Return the number of rows before any are left out, from y or a formula's frame."""
+    if is_table(responses):
+        return count_rows(responses)
+    shape = responses.shape if hasattr(responses, "shape") else np.shape(responses)
+    return int(shape[min(len(shape), 2) - 1 if np.ndim(X) == 3 else 0]) if shape else 0
 
 
 def _dense(rows: Rows) -> Rows:
@@ -161,16 +203,13 @@ def read_responses(
     if given.trials is not None and not family.takes_trials:
         raise ValueError(f'trials= is for the binomial families, not for "{family.name}"')
     rows, found, classes = _read_rows(given, family, reader)
-    schema, name = rows.schema, f"the response {rows.schema.responses[0]}"
+    name = f"the response {rows.schema.responses[0]}"
     if classes and not family.takes_trials:
         raise TypeError(f'{name} holds labels, not numbers; for those, use family="binomial"')
     if not np.isfinite(rows.Y).all():
         raise not_finite_error(rows)
     Y, weights = rows.Y.swapaxes(1, 2).reshape(-1, rows.Y.shape[1]), rows.all_roots**2
-    live, shape = weights > 0, (len(Y), _count_given(given, rows))
-    for key, values in found.items():
-        values = _shaped(values, key, shape, schema)
-        found[key] = values if rows.kept is None else values[:, rows.kept]
+    live = weights > 0
     offset = found.get("offset", np.zeros((1, 1))) + (0.0 if rows.offset is None else rows.offset)
     advice = '; pass missing="drop" to leave out missing values, and leave out exposures of 0'
     _refuse("offset", offset, live & ~np.isfinite(offset), rows.position, f"finite{advice}")
@@ -192,11 +231,3 @@ def read_responses(
     return Responses(
         _dense(rows), Y, weights, prior, np.where(live, offset, 0.0), is_binary, coding
     )
-
-
-def _count_given(given: Given, rows: Rows) -> int:
-    """Return the number of rows before any were left out."""
-    if rows.kept is None:
-        return int(rows.Y.shape[1])
-    table = (given.data if given.y is None else given.y) if isinstance(given.X, str) else given.y
-    return count_rows(table) if is_table(table) else len(table)

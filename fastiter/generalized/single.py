@@ -27,12 +27,6 @@ from .profile import profile_limits
 from .responses import Given, read_responses
 
 
-def _parameters(full: FullModel) -> Tile:
-    schema = full.data.schema
-    contrasts = parameter_contrasts(schema.p, schema.intercept)
-    return express(full.covariance.basis, contrasts, 0, full.data.replications, slice(None))
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class GLMFit(GeneralizedFit):
     """The result of `glm`.
@@ -45,6 +39,13 @@ class GLMFit(GeneralizedFit):
 
     _model: FullModel
     _firth: bool
+    _parameters: Tile
+
+    @property
+    def aic(self) -> Any:
+        """Akaike's criterion, as R's `AIC` gives it; NaN for a quasi family."""
+        count = self.edf + self._family.further_parameters
+        return (2 * count - 2 * self.loglik) * (np.nan if self._family.is_quasi else 1.0)
 
     def conf_int(
         self, *, level: float = 0.95, method: Literal["wald", "profile"] = "wald"
@@ -116,13 +117,15 @@ class GLMFit(GeneralizedFit):
         return self._data.rss, self._data.facts.rank + self._data.shared_df
 
     def _errors(self, whole: bool) -> tuple[Floats, Floats | None]:
-        tile, covariance = _parameters(self._model), self._model.covariance
+        tile, covariance = self._parameters, self._model.covariance
         loadings = tile.coordinates * tile.size[:, :, None]
         if covariance.omega is None:
             spread = loadings * covariance.classical_variance[:, None, None]
         else:
             spread = loadings @ covariance.omega
-        unknown = ~(estimable_parameters(self._data) & self._succeeded[:, None])
+        unknown = np.isnan(self._params)
+        if np.count_nonzero(self._data.deficient):
+            unknown |= ~estimable_parameters(self._data)
         errors = (
             np.sqrt(np.abs(np.vecdot(spread, loadings))),
             spread @ loadings.mT if whole else None,
@@ -199,12 +202,14 @@ def glm(
     choice = read_cov_type(cov_type, lags, "classical", check_workers(workers))
     given = Given(X, y, data, intercept, sample_weight, missing, cluster, offset, trials)
     full, _ = fit_full_model(read_responses(given, kind), Request(kind, choice, firth))
-    tile, schema = _parameters(full), full.data.schema
-    params = tile.base + np.nan_to_num(tile.size) * tile.offsets
-    if full.data.deficient.any():
+    schema, count = full.data.schema, full.data.replications
+    contrasts = parameter_contrasts(schema.p, schema.intercept)
+    tile = express(full.covariance.basis, contrasts, 0, count, slice(None))
+    params = tile.base + np.fmax(tile.size, 0.0) * tile.offsets  # a constant column has no size
+    if np.count_nonzero(full.data.deficient):
         warn_of_rank(full.data)
     if schema.layout != "single":
         params[full.failed] = np.nan
         full.covariance.blank_failures(params)
         warn_of_failures(params, FAILURES)
-    return GLMFit(schema, params, full.data, None, choice.settings.workers, full, firth)
+    return GLMFit(schema, params, full.data, None, choice.settings.workers, full, firth, tile)

@@ -46,5 +46,6 @@ def glm_losses(sample: Sample, estimates: Sequence[Estimated]) -> dict[str, Floa
     # The deviance of an estimate from the true means is twice the divergence.
     exact = Likelihood(family, sample.X, truth, prior, prior, truth, np.empty(0), workers=1)
     theta = np.full(sample.count, sample.theta or np.inf)
-    divergence = np.array([exact.deviance(own, theta) for own in means]) / (2 * truth.shape[1])
+    deviances = np.array([exact.judge(slice(None), own, theta)[1] for own in means])
+    divergence = deviances / (2 * truth.shape[1])
     return {"prediction": np.mean((means - truth) ** 2, axis=2), "kl": divergence}

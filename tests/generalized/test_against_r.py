@@ -66,6 +66,9 @@ def test_one_model(case):
     )
     assert_allclose(fit.dispersion, whole["dispersion"], 1e-7)
     assert fit.theta == (pytest.approx(whole["theta"], 1e-7) if "theta" in whole else None)
+    largest = max(r["candidates"], key=lambda model: model["df"])
+    aic = np.nan if "quasi" in r["family"] else 2 * largest["df"] - 2 * largest["logLik"]
+    assert_allclose(fit.aic, aic, 0, 1e-9)
     assert fit.nobs - fit.edf == whole["df_residual"]
 
 

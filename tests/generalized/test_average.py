@@ -50,13 +50,6 @@ def test_the_average_is_of_exact_fits(family, link, criterion):
     assert f"link: {link}" in repr(pickle.loads(pickle.dumps(fit)).summary())
 
 
-def weighted_rss(data, whole, row):
-    model = twin.fit(
-        data.design[:, np.r_[True, row]], whole.working, "gaussian", prior=whole.weights
-    )
-    return model.pearson
-
-
 def test_a_candidate_far_from_the_full_model_cannot_ruin_the_average():
     drawn = fi.studies.generalized(rows=200, effects="sparse", columns="skewed")
     counts = drawn(np.random.default_rng(0), 200)
@@ -69,13 +62,8 @@ def test_the_default_weights_are_mmaes_on_the_working_problem(family, link):
     data = sample(family, link)
     fit, whole = fi.average(data.X, data.y, **data.settings), data.twin()
     spread = max(whole.pearson / 86, 1.0 if family in KNOWN else 0.0)
-    working = {"X": data.X, "y": whole.working, "sample_weight": whole.weights, "sigma2": spread}
-    linear = fi.average(**working)
-    cp = np.array([weighted_rss(data, whole, row) / spread + 2 * row.sum() for row in fit.models])
-    near = cp <= cp.min() + 50
-    assert_allclose(
-        fit.weights[near], fi.average(**working, models=fit.models[near]).weights, 0, 1e-6
-    )
+    linear = fi.average(data.X, whole.working, sample_weight=whole.weights, sigma2=spread)
+    assert_allclose(fit.weights, linear.weights, 0, 1e-6)
     assert_allclose(fit.dispersion, spread, 1e-7)
     if family not in KNOWN:
         assert_allclose([*fit.conf_int()], [*linear.conf_int()], 1e-6)
@@ -153,12 +141,8 @@ def test_within_and_given_weights(criterion):
 
 def test_a_search_works_through_the_working_problem():
     data = sample("poisson", "log", 150, 6)
-    # With the strong terms held, no candidate is so far from the best as to be barred.
-    searched, listed = (
-        fi.average(data.X, data.y, models=fi.subsets(always=[0, 1], search=s), **data.settings)
-        for s in (True, None)
-    )
-    assert_allclose(searched.params, listed.params, 1e-6)
+    searched = fi.average(data.X, data.y, models=fi.subsets(search=True), **data.settings)
+    assert_allclose(searched.params, fi.average(data.X, data.y, **data.settings).params, 1e-6)
 
 
 @pytest.mark.parametrize("layout", ["shared", "separate"])

@@ -89,6 +89,9 @@ def test_small_candidates_need_no_full_model_that_exists():
         fit = fi.average(X, y, family="binomial", criterion="aicc", models=fi.subsets(max_terms=1))
     last = twin.fit(np.insert(X[:, fit.models[-1]], 0, 1, axis=1), 1.0 * y, "binomial")
     assert_allclose(fit.candidates.loglik[-1], twin.loglik("binomial", y, last))
+    with pytest.warns(UserWarning, match="separated"):
+        found = fi.candidates(X, y, family="binomial", models=fi.subsets(max_terms=1))
+    assert_allclose(found.average(found.weights("aicc")).params, fit.params)
 
 
 @pytest.mark.parametrize("counts", [[12, 5, 7, 30], [9, 9, 9, 9]])
@@ -211,6 +214,7 @@ def test_overdispersed_counts_fitted_as_poisson_keep_the_level():
         ("binomial", [0, 1, 0, 1], {"trials": [1, 2.5, 1, 1]}, "trials is 2.5 in row 1"),
         ("binomial", list("abca"), {}, "'a', 'b', 'c'.*exactly two"),
         ("quasibinomial", [0, 1.5, 0, 1], {}, "1.5 in row 1"),
+        ("quasibinomial", [0.1, 0.3, 0.5, 1], {"trials": 10}, "0.1 in row 0.*sample_weight"),
         ("poisson", [1, 2, -1, 2], {}, "-1 in row 2"),
         ("poisson", [1, 2.5, 1, 2], {}, "2.5 in row 1.*offset=.*quasipoisson"),
         ("poisson", [1, 2, np.nan, 2], {}, 'row 2.*missing="drop"'),
@@ -287,3 +291,83 @@ def test_counts_too_few_to_show_theta_are_averaged_as_poisson():
     with pytest.warns(UserWarning, match="separated"):
         fits = [fi.average(x, y, family=name) for name in ("negative_binomial", "poisson")]
     assert_allclose(fits[0].params, fits[1].params, 1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:the data are separated")
+@pytest.mark.parametrize("search", [None, True])
+def test_huge_effects_are_not_shrunk_away(search):
+    models, rng = fi.subsets(search=search), np.random.default_rng(4)
+    X = rng.normal(size=(5000, 4))
+    fit = fi.average(X, X[:, :3].sum(axis=1) > 0, family="binomial", models=models)
+    assert (fit.importance[:3] > 0.99).all()
+    assert fit.r2 > 0.99
+    x = np.linspace(-1, 1, 200)
+    nearly = (x > 0) ^ (np.abs(x) < 0.01)
+    assert_allclose(
+        fi.average(x, nearly, family="binomial", models=models).predict([-1, 1]), [0, 1], 0, 0.05
+    )
+    sites = pd.DataFrame({"site": np.repeat(list("abcdefghijklmnopqrst"), 30), "x": X[:600, 0]})
+    sites["y"] = rng.poisson(5 * (sites.site != "b")) + (sites.index == 30)
+    assert (
+        fi.average("y ~ site + x", sites, family="poisson", models=models).predict(sites)[30] < 0.3
+    )
+
+
+@both
+def test_a_model_may_have_no_coefficients(frame, fit):
+    found = fit(frame[["z"]], frame.seen, family="binomial", intercept=False)
+    assert_allclose(found.null_deviance, 120 * np.log(2))
+    assert len(found.summary()) == 1
+
+
+def test_a_frequency_table_is_not_taken_for_overdispersion(frame):
+    frame["n"] = 4 + np.arange(60) % 9
+    call = {"X": "count ~ x + z", "family": "poisson"}
+    with pytest.raises(ValueError, match=r'copies of its row, pass cov_type="classical"'):
+        fi.average(**call, data=frame, sample_weight="n")
+    table = fi.average(**call, data=frame, sample_weight="n", cov_type="classical")
+    rows = fi.average(**call, data=frame.loc[frame.index.repeat(frame.n)], cov_type="classical")
+    assert_allclose([table.params, table.pvalues], [rows.params, rows.pvalues], 1e-5)
+
+
+def test_the_higher_of_two_summits_in_theta_is_found():
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(150, 15, 3))
+    Y = rng.negative_binomial(0.7, 0.7 / (0.7 + np.exp(1 + 1.5 * X[:, :, 0])))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        fit, poisson = (fi.glm(X, Y, family=name) for name in ("negative_binomial", "poisson"))
+    assert (fit.loglik >= poisson.loglik - 1e-9)[fit.ok].all()
+    for r in np.flatnonzero(fit.theta == np.inf):
+        for theta in 0.5, 1, 2:
+            other = twin.fit(np.insert(X[r], 0, 1, axis=1), Y[r], "negative_binomial", theta=theta)
+            assert not twin.loglik("negative_binomial", Y[r], other) > fit.loglik[r]
+
+
+def test_the_bootstrap_survives_draws_with_a_group_of_zeros():
+    groups, y = np.repeat(list("abc"), 15), np.random.default_rng(6).negative_binomial(2, 0.4, 45)
+    y[:15] = np.arange(15) < 2
+    fit = fi.average("y ~ g", {"y": y, "g": groups}, family="negative_binomial")
+    lower, upper = fit.mean_interval({"g": ["a"]}, method="bootstrap", draws=300, rng=0)
+    assert lower < 1e-6 < 2 / 15 < upper
+
+
+def test_the_inverse_link_predicts_where_a_light_candidate_has_no_mean():
+    rng = np.random.default_rng(28)
+    X = rng.uniform(0, 1, (40, 3))
+    fit = fi.average(
+        X, rng.gamma(3, 1 / (3 * (0.05 + X.sum(axis=1)))), family="gamma", link="inverse"
+    )
+    assert (fit.predict(rng.uniform(0, 1, (100, 3))) > 0).all()
+
+
+def test_weights_of_the_wrong_length_are_refused_beside_a_missing_offset(frame):
+    offset = frame.z.where(frame.index != 3)
+    with pytest.raises(ValueError, match=r"sample_weight has shape \(50,\)"):
+        fi.glm(
+            "count ~ x",
+            frame,
+            family="poisson",
+            offset=offset,
+            sample_weight=np.ones(50),
+            missing="drop",
+        )

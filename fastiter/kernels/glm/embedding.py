@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from ..arrays import AnyMatrix, AnyVector, CubeOut, IndicesOut, MatrixOut, VectorOut
+from ..arrays import AnyMatrix, AnyVector, CubeOut, MatrixOut, VectorOut
 from ..compression.layout import COLUMN_ROWS, SCALE
 from ..constants import UNPROVEN
 from ..jit.compiler import driver, kernel
-from ..jit.memory import empty, empty_indices
+from ..jit.memory import empty
 from ..linalg.vectors import clear, fill
 from .families import BINOMIAL, COUNTS
 from .models import find_null
@@ -19,7 +19,6 @@ class GLMWorkspace(NamedTuple):
 
     newton: Workspace
     columns: CubeOut  # they leave X as it is
-    used: IndicesOut
     usual: MatrixOut  # weights of 1, and offsets of 0
 
 
@@ -36,14 +35,12 @@ def glm_workspace(rows: int, p: int) -> GLMWorkspace:
     -------
     GLMWorkspace
     """
-    columns, used, usual = empty(1, COLUMN_ROWS, p), empty_indices(p), empty(2, rows)
+    columns, usual = empty(1, COLUMN_ROWS, p), empty(2, rows)
     clear(columns[0])
     clear(usual)
     fill(columns[0, SCALE], 1.0)
     fill(usual[0], 1.0)
-    for j in range(p):
-        used[j] = 1 + j
-    return GLMWorkspace(allocate_workspace(rows, p), columns, used, usual)
+    return GLMWorkspace(allocate_workspace(rows, p), columns, usual)
 
 
 @kernel
@@ -94,6 +91,7 @@ def fit_glm(
     work.newton.blocks.held[:] = -1
     can_separate = family in (BINOMIAL, COUNTS)
     aim = Aim(False, not can_separate, can_separate, False, TOLERANCE)
-    model, null = Model(0, work.used, beta, theta), find_null(outcomes, 0, False, work.newton)
+    model = Model(0, work.newton.blocks.numbers[1:], beta, theta)
+    null = find_null(outcomes, 0, False, work.newton)
     status, deviance, _ = maximise(outcomes, model, beta.size, aim, null, work.newton)
     return deviance, min(status, UNPROVEN)

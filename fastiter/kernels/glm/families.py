@@ -19,7 +19,7 @@ from ..jit.lanes import (
     total,
     where,
 )
-from .links import LOG, Means
+from .links import LOG, LOGIT, Means
 
 # Counts have the variance μ + μ² / θ: they are negative binomial, and Poisson where θ is infinite.
 NORMAL, BINOMIAL, COUNTS, GAMMA = range(4)
@@ -62,6 +62,16 @@ def _variance(rows: Responses, y: Lanes, mean: Lanes, rest: Lanes) -> tuple[Lane
     if rows.family == GAMMA:
         return mean * mean, 2.0 * mean, y - mean
     return spread(1.0), spread(0.0), y - mean
+
+
+@inline_routine
+def _ratio(rows: Responses, slope: Lanes, variance: Lanes) -> Lanes:
+    """Return slope / variance, which under a canonical link needs no division."""
+    if rows.link == LOGIT or (
+        rows.link == LOG and rows.family == COUNTS and rows.theta == math.inf
+    ):
+        return spread(1.0)
+    return slope / variance
 
 
 @inline_routine
@@ -114,11 +124,9 @@ def deviance(rows: Responses, means: Means) -> float:
         half = 0.5 * (y - mean) * (y - mean)
         if rows.family != NORMAL:
             logs = load(means.eta, i) if rows.link == LOG else log(mean)
-            ratio = where(
-                y > 0.0, load(rows.block[LOG_RESPONSE], i) - logs + 0.0 * _unless_lost(mean), 0.0
-            )
+            ratio = where(y > 0.0, load(rows.block[LOG_RESPONSE], i) - logs, 0.0)
             if rows.family == GAMMA:
-                half = (y - mean) / mean - ratio
+                half = (y - mean) / _unless_lost(mean) - ratio
             elif rows.theta == math.inf:
                 half = y * ratio - (y - mean)
             else:
@@ -140,7 +148,7 @@ def score_rows(
         prior, slope, bend = load(rows.block[PRIOR], i), load(means.slope, i), load(means.bend, i)
         mean, rest = load(means.mean, i), load(means.complement, i)
         variance, rise, gap = _variance(rows, load(rows.block[RESPONSE], i), mean, rest)
-        ratio = slope / variance
+        ratio = _ratio(rows, slope, variance)
         score, weight, drift = prior * gap * ratio, prior * slope * ratio, bend - ratio * rise
         if observed:
             curved = weight - score * drift
@@ -165,7 +173,11 @@ def plain_scores(rows: Responses, means: Means, out: VectorOut) -> None:
             load(means.complement, i),
         )
         variance, _, gap = _variance(rows, load(rows.block[RESPONSE], i), mean, rest)
-        store(out, i, where(prior > 0.0, prior * gap * (load(means.slope, i) / variance), 0.0))
+        store(
+            out,
+            i,
+            where(prior > 0.0, prior * gap * _ratio(rows, load(means.slope, i), variance), 0.0),
+        )
 
 
 @routine

@@ -42,6 +42,8 @@ def allocate_factor(n: int) -> Factor:
 def _invert(cross: MatrixOut, is_turned: bool, out: Factor) -> float:
     """Bring out.turn and out.whitened up to date; return how much this magnified errors."""
     k = len(cross) - 1
+    if not k:
+        return 0.0
     factor, inverse = out.spare[0, : k * k].reshape(k, k), out.spare[1, : k * k].reshape(k, k)
     height, scales = min(k, out.table.size // padded(2 * k)), out.pivots[1]
     table = out.table[: height * padded(2 * k)].reshape(height, padded(2 * k))
@@ -85,7 +87,10 @@ def factorise(
     """
     k = model.used.size
     width = (k + CROSS - 1) & -CROSS
-    turn, cross = out.turn[: k * k].reshape(k, k), out.cross[: (k + 1) * width].reshape(-1, width)
+    turn, cross = (
+        out.turn[: k * k].reshape(k, k),
+        out.cross[: (k + 1) * width].reshape(k + 1, width),
+    )
     for _ in range(4):
         if is_turned:
             sums = sum_rows(outcomes, model, wanted, turn, cross, blocks)

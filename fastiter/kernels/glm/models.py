@@ -66,7 +66,7 @@ def find_null(outcomes: Outcomes, r: int, has_intercept: bool, work: Workspace) 
         offsets += prior * outcomes.offset[r, i]
     mean = starting_mean(outcomes.family, responses / weight, weight)
     work.step[0] = apply_link(outcomes.link, mean) - offsets / weight if has_intercept else 0.0
-    model = Model(r, work.blocks.first, work.step[:1], math.inf)
+    model = Model(r, work.blocks.numbers[:1], work.step[:1], math.inf)
     highest = sum_deviance(outcomes, model, work.blocks)
     noise, mean_weight = 1e-14 * (weight + sizes), weight / outcomes.Y.shape[1]
     return Null(work.step[0], highest if highest < 1e299 else 1e299, noise, mean_weight)
@@ -110,6 +110,8 @@ def _fit_replication(
         change, sign = spare[2 + changed], 1.0 if free[e, changed] else -1.0
         for j in range(count if changed else 0):
             beta[j] += moved[used[j]] + sign * change[used[j]]
+        if changed and figures[e - 1, STATUS] == OK:
+            figures[e, THETA] = figures[e - 1, THETA]
         model = Model(owners[e], used[:k], beta[:k], figures[e, THETA])
         _fit_entry(outcomes, model, count, aim, null, work, figures[e])
         set_multiple(-sign, moved, change)
@@ -194,7 +196,7 @@ def linearise(
         if firth:
             factorise_expected(outcomes, model, blocks, work.factor)
         for b in range(count_blocks(outcomes, blocks)):
-            block, start = blocks.loaded[fetch(outcomes, model.r, b, blocks)], b * root.size
+            block, start = blocks.loaded[fetch(outcomes, model, b, blocks)], b * root.size
             own = Responses(outcomes.family, outcomes.link, model.theta, block)
             if fitted is None:
                 _start_means(outcomes, block, work)

@@ -29,6 +29,8 @@ _DOUBT = 1e-6
 # The information is used again until the fit has moved by so many standard errors times √T, as long
 # as each step is at most this share of the last.
 _NEAR, _SLOWEST = 0.01, 0.05
+# Over a shorter step than this, the trapezoid rule gives the deviance to ten decimals.
+_SHORT = 5e-4
 _MOST_PASSES, _MOST_PENALISED_PASSES, _STALLS = 300, 2000, 4
 
 
@@ -58,12 +60,15 @@ class Workspace(NamedTuple):
     factor: Factor
     origin: VectorOut  # of the step
     step: VectorOut
+    kept: VectorOut  # for the caller, who may try another start
 
 
 @allocating_routine
 def allocate_workspace(rows: int, p: int) -> Workspace:
     """Allocate for replications of one shape."""
-    return Workspace(allocate_blocks(rows, p), allocate_factor(p + 1), empty(p + 1), empty(p + 1))
+    vectors = empty(3, p + 1)
+    blocks, factor = allocate_blocks(rows, p), allocate_factor(p + 1)
+    return Workspace(blocks, factor, vectors[0], vectors[1], vectors[2])
 
 
 @routine
@@ -71,7 +76,7 @@ def _prepare_penalised(
     outcomes: Outcomes, model: Model, highest: float, work: Workspace
 ) -> tuple[Sums, float]:
     """Prepare a step of Firth's fit; return the sums and the penalty."""
-    (blocks, factor, _, _), k, penalty = work, model.used.size, 0.0
+    blocks, factor, k, penalty = work.blocks, work.factor, model.used.size, 0.0
     sums = factorise_expected(outcomes, model, blocks, factor)
     for j in range(k):
         penalty += 2.0 * math.log(factor.turn[j * k + j])
@@ -86,7 +91,7 @@ def _prepare_first(
     outcomes: Outcomes, model: Model, highest: float, variance: float, work: Workspace
 ) -> tuple[Sums, bool]:
     """Prepare a first step. A short one is safe and not the last, so it needs no deviance."""
-    (blocks, factor, _, _), wanted = work, Pass(OBSERVED, False, False)
+    blocks, factor, wanted = work.blocks, work.factor, Pass(OBSERVED, False, False)
     sums, is_turned = factorise(outcomes, model, wanted, False, highest, blocks, factor)
     gain = dot(factor.whitened[: model.used.size], factor.whitened)
     is_short = _DOUBT**2 < gain / variance < _NEAR**2 * outcomes.Y.shape[1]
@@ -96,14 +101,20 @@ def _prepare_first(
 
 @routine
 def _prepare_again(
-    outcomes: Outcomes, model: Model, bounds: bool, highest: float, work: Workspace
+    outcomes: Outcomes, model: Model, bounds: bool, known: float, highest: float, work: Workspace
 ) -> Sums:
-    """Prepare a step with the last information."""
-    (blocks, factor, _, _), k = work, model.used.size
-    sums = sum_scores(outcomes, model, bounds, factor.cross[:k], blocks)
+    """Prepare a step with the last information.
+
+    After a very short step, the deviance that it was `known` to promise needs only a correction
+    from the new score. It is NaN otherwise.
+    """
+    blocks, factor, step, k = work.blocks, work.factor, work.step, model.used.size
+    scores, is_unknown = factor.cross[:k], math.isnan(known)
+    sums = sum_scores(outcomes, model, Pass(OBSERVED, is_unknown, bounds), scores, blocks)
     for i in range(k):
-        factor.whitened[i] = dot(factor.cross[: i + 1], factor.turn[i * k :])
-    return Sums(sums.deviance if sums.deviance <= highest else math.nan, 0.0, sums.least)
+        factor.whitened[i] = dot(scores[: i + 1], factor.turn[i * k :])
+    deviance = sums.deviance if is_unknown else known - dot(scores, step)
+    return Sums(deviance if deviance <= highest else math.nan, 0.0, sums.least)
 
 
 @routine
@@ -132,12 +143,14 @@ def maximise(
     is_plain = not (aim.firth or aim.has_dispersion or aim.proves) and free == k
     is_turned, is_stale, stalls, variance = False, False, 0, min(null.weight, 1.0)
     share, gain, last, moved, penalty, reach = 1.0, 0.0, math.nan, 0.0, 0.0, _NEAR * math.sqrt(rows)
+    deviance = math.nan
     for number in range(_MOST_PENALISED_PASSES if aim.firth else _MOST_PASSES):
         highest = ceiling - 0.25 * share * gain  # Armijo's rule: a step that gains less overshoots
         if aim.firth:
             sums, penalty = _prepare_penalised(outcomes, model, highest, work)
         elif is_stale:
-            sums = _prepare_again(outcomes, model, aim.proves, highest, work)
+            known = deviance - gain if last < _SHORT and number > 1 and free == k else math.nan
+            sums = _prepare_again(outcomes, model, aim.proves, known, highest, work)
         elif is_plain and number == 0:
             sums, is_turned = _prepare_first(outcomes, model, highest, variance, work)
         else:

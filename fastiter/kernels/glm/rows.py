@@ -73,8 +73,8 @@ class Blocks(NamedTuple):
     """The workspace of a pass."""
 
     loaded: CubeOut  # (1 or blocks, 1 + p + 4, n): ones, the columns, and four rows more
-    held: IndicesOut  # which block of which replication each of those is
-    first: IndicesOut  # the `used` of the intercept alone
+    held: IndicesOut  # the replication of each, if they are all the blocks
+    numbers: IndicesOut  # of all the coefficients
     means: Means
     scores: Scores
     leverage: VectorOut
@@ -106,13 +106,14 @@ def allocate_blocks(rows: int, p: int) -> Blocks:
     held, own, both = empty_indices(slots), empty(8, n), aligned_empty(2 * (p + CROSS + 1), n)
     for slot in range(slots):
         held[slot] = -1
-    first = empty_indices(1)
-    first[0] = 0
+    numbers = empty_indices(p + 1)
+    for j in range(p + 1):
+        numbers[j] = j
     clear(both)
     means, scores = Means(own[0], own[1], own[2], own[3], own[4]), Scores(own[5], own[6])
     scaled, turned = both[: p + CROSS + 1], both[p + CROSS + 1 :]
     loaded = empty(slots, p + 5, n)
-    return Blocks(loaded, held, first, means, scores, own[7], scaled, turned)
+    return Blocks(loaded, held, numbers, means, scores, own[7], scaled, turned)
 
 
 @inline_routine
@@ -122,11 +123,18 @@ def count_blocks(outcomes: Outcomes, work: Blocks) -> int:
 
 
 @routine
-def _load(outcomes: Outcomes, r: int, start: int, out: MatrixOut) -> None:
-    """Load the rows from `start` on, and pad them with rows of no weight."""
-    count, columns = min(out.shape[1], outcomes.Y.shape[1] - start), outcomes.columns
+def _load(outcomes: Outcomes, r: int, start: int, used: Indices, out: MatrixOut) -> None:
+    """Load some columns of the rows from `start` on, and pad them with rows of no weight."""
+    count, columns = (
+        min(out.shape[1], outcomes.Y.shape[1] - start),
+        outcomes.columns[r % len(outcomes.columns)],
+    )
     fill(out[0], 1.0)
-    load_columns(outcomes.X[r], start, out[0], columns[r % len(columns)], 0, out[1:])
+    X, first = outcomes.X[r], 0
+    for j in range(used.size):  # each run of neighbours is read together
+        if j + 1 == used.size or used[j + 1] != used[j] + 1:
+            left, first = max(used[first], 1) - 1, j + 1
+            load_columns(X[:, left : used[j]], start, out[0], columns, left, out[1 + left :])
     for i in range(count):
         out[RESPONSE, i], out[PRIOR, i] = outcomes.Y[r, start + i], outcomes.prior[r, start + i]
         out[OFFSET, i] = outcomes.offset[r, start + i]
@@ -138,13 +146,16 @@ def _load(outcomes: Outcomes, r: int, start: int, out: MatrixOut) -> None:
 
 
 @inline_routine
-def fetch(outcomes: Outcomes, r: int, b: int, work: Blocks) -> int:
-    """Return the slot of work.loaded that holds block b, loading it if need be."""
-    slot, number = b % work.held.size, r * count_blocks(outcomes, work) + b
-    if work.held[slot] != number:
-        work.held[slot] = number
-        _load(outcomes, r, b * work.means.eta.size, work.loaded[slot])
-    return int(slot)
+def fetch(outcomes: Outcomes, model: Model, b: int, work: Blocks) -> int:
+    """Return the slot of work.loaded that holds a model's block b, loading it if need be."""
+    start = b * work.means.eta.size
+    if work.held.size < count_blocks(outcomes, work):
+        _load(outcomes, model.r, start, model.used, work.loaded[0])
+        return 0
+    if work.held[b] != model.r:
+        work.held[b] = model.r
+        _load(outcomes, model.r, start, work.numbers, work.loaded[b])
+    return b
 
 
 @routine
@@ -191,7 +202,7 @@ def sum_deviance(outcomes: Outcomes, model: Model, work: Blocks) -> float:
     """Return a model's deviance."""
     total = 0.0
     for b in range(count_blocks(outcomes, work)):
-        block = work.loaded[fetch(outcomes, model.r, b, work)]
+        block = work.loaded[fetch(outcomes, model, b, work)]
         find_means(outcomes.link, model, block, work)
         rows = Responses(outcomes.family, outcomes.link, model.theta, block)
         total += deviance(rows, work.means)
@@ -200,17 +211,17 @@ def sum_deviance(outcomes: Outcomes, model: Model, work: Blocks) -> float:
 
 @routine
 def sum_scores(
-    outcomes: Outcomes, model: Model, bounds: bool, scores: VectorOut, work: Blocks
+    outcomes: Outcomes, model: Model, wanted: Pass, scores: VectorOut, work: Blocks
 ) -> Sums:
     """Find the score without the information, in half the time of `sum_rows`."""
     total, least, own = 0.0, math.inf, work.scores.residual
     fill(scores, 0.0)
     for b in range(count_blocks(outcomes, work)):
-        block = work.loaded[fetch(outcomes, model.r, b, work)]
+        block = work.loaded[fetch(outcomes, model, b, work)]
         find_means(outcomes.link, model, block, work)
         rows = Responses(outcomes.family, outcomes.link, model.theta, block)
-        total += deviance(rows, work.means)
-        if bounds:
+        total += deviance(rows, work.means) if wanted.deviance else 0.0
+        if wanted.bounds:
             score_rows(rows, work.means, True, None, work.scores)
             least = min(least, least_on_boundary(rows, own))
         plain_scores(rows, work.means, own)
@@ -237,7 +248,7 @@ def sum_rows(
     weighing, has_deviance, bounds = wanted
     clear(cross)
     for b in range(count_blocks(outcomes, work)):
-        block = work.loaded[fetch(outcomes, model.r, b, work)]
+        block = work.loaded[fetch(outcomes, model, b, work)]
         find_means(outcomes.link, model, block, work)
         rows = Responses(outcomes.family, outcomes.link, model.theta, block)
         total += deviance(rows, work.means) if has_deviance else 0.0

@@ -7,15 +7,17 @@ of log-gamma functions, that keeps its digits as θ grows without bound.
 
 import math
 
-from ..constants import NOT_CONVERGED
+from ..constants import NOT_CONVERGED, OK
 from ..jit.compiler import inline_routine, routine
 from ..jit.lanes import WIDTH, load, spread, total
-from ..linalg.vectors import fill
+from ..linalg.vectors import copy, fill
 from .families import PRIOR, RESPONSE, log_shifted_ratio
 from .newton import Aim, Null, Workspace, maximise
 from .rows import Blocks, Model, Outcomes, count_blocks, fetch, find_means
 
 _SERIES_FROM = 12.0
+# A sample is small up to so many rows for each coefficient.
+_SMALL = 25
 
 
 @inline_routine
@@ -51,7 +53,7 @@ def _derivatives(
     fill(small, 0.0)
     excess = slope = curve = 0.0
     for b in range(count_blocks(outcomes, work)):
-        block = work.loaded[fetch(outcomes, model.r, b, work)]
+        block = work.loaded[fetch(outcomes, model, b, work)]
         find_means(outcomes.link, model, block, work)
         counts, priors, slopes, curves = block[RESPONSE], block[PRIOR], spread(0.0), spread(0.0)
         for i in range(0, counts.size, WIDTH):
@@ -77,15 +79,11 @@ def _derivatives(
 
 
 @routine
-def maximise_with_shape(
+def _climb(
     outcomes: Outcomes, model: Model, free: int, aim: Aim, null: Null, work: Workspace
 ) -> tuple[int, float, float, float, float]:
-    """Do as `maximise` does, starting from model.theta; also return θ and the excess.
-
-    θ is infinite where the likelihood rises all the way to the Poisson model. That end can be a
-    false summit, so the search starts well short of it.
-    """
-    position, low, high = math.log(min(model.theta, 30.0)), -math.inf, math.inf
+    """Do as `maximise_with_shape` does, up to the first summit."""
+    position, low, high = math.log(model.theta if model.theta < 10.0 else 1.0), -math.inf, math.inf
     last_position = last_slope = math.nan
     for _ in range(100):
         current = Model(model.r, model.used, model.beta, math.exp(position))
@@ -108,3 +106,27 @@ def maximise_with_shape(
         position += min(max(step, -2.0), 2.5)
         position = position if low < position < high else 0.5 * (low + high)
     return NOT_CONVERGED, math.nan, math.nan, math.nan, math.nan
+
+
+@routine
+def maximise_with_shape(
+    outcomes: Outcomes, model: Model, free: int, aim: Aim, null: Null, work: Workspace
+) -> tuple[int, float, float, float, float]:
+    """Do as `maximise` does, with model.theta as a hint; also return θ and the excess.
+
+    θ is infinite where the likelihood is highest at the Poisson model. That end can be a summit of
+    its own, so the climb starts well short of it, and in a small sample the two are compared.
+    """
+    found = status, deviance, penalty, theta, excess = _climb(
+        outcomes, model, free, aim, null, work
+    )
+    if status != OK or theta == math.inf or outcomes.Y.shape[1] > _SMALL * model.used.size:
+        return found
+    copy(model.beta, work.kept)
+    limit = maximise(
+        outcomes, Model(model.r, model.used, model.beta, math.inf), free, aim, null, work
+    )
+    if limit[0] == OK and limit[1] + limit[2] < deviance + penalty - 2.0 * excess:
+        return OK, limit[1], limit[2], math.inf, 0.0
+    copy(work.kept[: model.beta.size], model.beta)
+    return found
