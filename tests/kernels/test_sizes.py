@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import fastiter as fi
 from fastiter import kernels
+from tests import reference
 from tests.reference import generalized
 
 
@@ -57,6 +58,24 @@ def test_many_columns_give_the_same_iteration_by_way_of_the_triangle(twist):
     for name in "params", "se", "rss", "edf":
         assert_allclose(getattr(direct, name), getattr(stepwise, name), rtol=1e-7, atol=1e-9)
     assert_allclose([*direct.mean_interval(X[:2])], [*stepwise.mean_interval(X[:2])], rtol=1e-7)
+
+
+@pytest.mark.parametrize("p", [39, 45, 256, 300, 790])
+def test_leverages_at_every_width(p):
+    X, y = regression(p + 231, p)
+    operator = np.linalg.pinv(design := np.insert(X, 0, 1, axis=1))
+    errors = (y - design @ (operator @ y)) / (1 - np.vecdot(design, operator.T))
+    expected = np.linalg.norm(operator * errors, axis=1)
+    assert_allclose(fi.ols(X, y, cov_type="hc3").se, expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("alone", [140, 160])
+def test_leave_one_out_drops_its_floor_for_many_rows_in_a_late_block(alone):
+    X, y = regression(600, 4)
+    X = np.hstack([X, np.eye(600)[:, -alone:]])
+    fit, expected = fi.iterate(X, y, n="loo"), reference.iterate(X, y, n="loo")
+    assert fit.n == expected.n
+    assert_allclose(fit.params, expected.params, rtol=0, atol=1e-9)
 
 
 def test_many_columns_still_name_a_missing_value():
