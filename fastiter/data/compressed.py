@@ -37,10 +37,9 @@ class Compressed:
 
     def __post_init__(self) -> None:
         coordinates, triangle, singular, _ = self.factors
-        held: tuple[Any, ...] = *coordinates, triangle, singular, self.log_weight, self.distinct
-        for array in held:
-            if hasattr(array, "setflags"):
-                array.setflags(False)
+        for array in *coordinates, triangle, singular, self.log_weight, self.distinct:
+            if type(array) is np.ndarray:
+                array.setflags(write=False)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Compressed, tuple(getattr(self, field.name) for field in fields(self))

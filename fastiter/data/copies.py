@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.arrays import Floats, Ints
-from ..kernels.compression.copies import NEAR, screen_copies
+from ..kernels.compression.copies import NEAR, mark_ties, screen_copies
 from ..kernels.compression.layout import Columns
 from ..support.workers import in_blocks
 from .rows import Rows
@@ -68,9 +68,11 @@ def _suspects(rows: Rows, columns: Floats, workers: int) -> Any:
         rows = rows.take(live[:most])
     designs, count, responses = rows.Y.shape
     marks, looked = np.empty(designs * responses, bool), count if count < most else most
-    arguments = rows.whole(), columns, looked, marks
-    found = in_blocks(screen_copies, marks.size, 50 + 4 * looked, workers, *arguments)
-    return np.flatnonzero(marks) if found else ()
+    cost = 50 + 4 * looked
+    if not in_blocks(mark_ties, marks.size, cost, workers, rows.Y, rows.roots, looked, marks):
+        return ()
+    in_blocks(screen_copies, marks.size, cost, workers, rows.whole(), columns, looked, marks)
+    return np.flatnonzero(marks)
 
 
 def without_copies(rows: Rows, columns: Floats | None, workers: int) -> Rows | None:

@@ -2,37 +2,68 @@
 
 import math
 
+import numpy as np
+
 from ..arrays import (
+    AnyCube,
     AnyMatrix,
     BoolsOut,
     Cube,
     IndexMatrixOut,
     Indices,
     IndicesOut,
+    Matrix,
     Vector,
     VectorOut,
 )
 from ..jit.compiler import driver, routine
 from ..jit.memory import empty, empty_indices
-from .layout import ORIGIN, SCALE, RowBatch
+from .layout import SCALE, RowBatch
 
 # A near copy's distance, as a share of the least between rows that are neighbours in y's order.
 NEAR = 0.25
+# A product with 2⁶⁴ over the golden ratio mixes all of a number's bits into the upper ones.
+_MIXER, _UPPER = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
 @routine
-def _has_tie(y: Vector, origin: float, scale: float, table: IndicesOut) -> bool:
-    """Look each value up in a hash table, whose length is a power of two."""
+def _gather(Y: AnyCube, roots: Matrix | None, r: int, y: VectorOut, live: IndicesOut) -> int:
+    """List the first rows that have weight, and their responses; return how many there are."""
+    (d, k), count = divmod(r, Y.shape[2]), 0
+    for t in range(Y.shape[1]):
+        if count == y.size:
+            break
+        if roots is None or roots[d % len(roots), t] > 0.0:
+            y[count], live[count], count = Y[d, t, k], t, count + 1
+    return count
+
+
+@routine
+def _has_tie(y: Vector, table: IndicesOut) -> bool:
+    """Look each value up in a hash table, which must be longer than y."""
     for slot in range(table.size):
         table[slot] = -1
     for i in range(y.size):
-        slot = int(min(abs(y[i] - origin) * scale, 1e3) * 1e15) & (table.size - 1)
+        bits = np.float64(y[i] + 0.0).view(np.uint64)  # −0 becomes 0
+        slot = int(np.int64(bits * _MIXER >> _UPPER)) * table.size >> 32
         while table[slot] >= 0:
             if y[table[slot]] == y[i]:
                 return True
-            slot = (slot + 1) & (table.size - 1)
+            slot -= 1  # past the first, it goes on from the end
         table[slot] = i
     return False
+
+
+@driver
+def mark_ties(
+    first: int, last: int, Y: AnyCube, roots: Matrix | None, most: int, marks: BoolsOut
+) -> bool:
+    """Mark the replications in which two of the first `most` rows of some weight share their y."""
+    y, live, table, found = empty(most), empty_indices(most), empty_indices(8 * most), False
+    for r in range(first, last):
+        marks[r] = _has_tie(y[: _gather(Y, roots, r, y, live)], table)
+        found |= marks[r]
+    return found
 
 
 @routine
@@ -72,32 +103,13 @@ def _looks_copied(
     return close
 
 
-@routine
-def _screen(
-    rows: RowBatch, columns: Cube, r: int, y: VectorOut, indices: IndexMatrixOut, table: IndicesOut
-) -> bool:
-    (d, k), live, count = divmod(r, rows.Y.shape[2]), indices[2], 0
-    given, j = rows.Y[d, :, k], rows.X.shape[2] + k
-    for t in range(given.size):
-        if count == y.size:
-            break
-        if rows.roots is None or rows.roots[d % len(rows.roots), t] > 0.0:
-            y[count], live[count], count = given[t], t, count + 1
-    if not _has_tie(y[:count], columns[d, ORIGIN, j], columns[d, SCALE, j], table):
-        return False
-    return _looks_copied(rows.X[d], y[:count], live, columns[d, SCALE], indices)
-
-
 @driver
 def screen_copies(
-    first: int, last: int, rows: RowBatch, columns: Cube, most: int, suspects: BoolsOut
-) -> bool:
-    """Mark the replications that may have copies among their first `most` rows of some weight."""
-    y, indices, slots, found = empty(most), empty_indices(3, most), 16, False
-    while slots < 6 * most:
-        slots *= 2
-    table = empty_indices(slots)
+    first: int, last: int, rows: RowBatch, columns: Cube, most: int, marks: BoolsOut
+) -> None:
+    """Keep the marks of `mark_ties` only where those rows may be copies."""
+    y, live, order = empty(most), empty_indices(most), empty_indices(2, most)
     for r in range(first, last):
-        suspects[r] = _screen(rows, columns, r, y, indices, table)
-        found |= suspects[r]
-    return found
+        if marks[r]:
+            d, count = r // rows.Y.shape[2], _gather(rows.Y, rows.roots, r, y, live)
+            marks[r] = _looks_copied(rows.X[d], y[:count], live, columns[d, SCALE], order)
