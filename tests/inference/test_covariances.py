@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import fastiter as fi
-from fastiter.inference.covariances import clustered
+from fastiter.inference.covariances import clustered, serial
 from tests import reference as twins
 
 NAMES = "adaptive", "hc1", "hc2", "hc3", "cr1", "cr2", "hac", "newey-west"
@@ -248,3 +248,19 @@ def test_options_that_cannot_go_together():
     for options in {"cov_type": "adaptive"}, {"cluster": cluster}, {"absorb": cluster}:
         with pytest.raises(ValueError, match="needs the rows"):
             fi.iterate(fi.compress(X, y), **options)
+
+
+@pytest.mark.parametrize("name", ["cr1", "cr2", "newey-west", "hac"])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_dependent_errors_do_not_depend_on_how_the_rows_are_cut(monkeypatch, name, is_weighted):
+    rng = np.random.default_rng(7)
+    X, Y = np.c_[rng.normal(size=(700, 5)), np.eye(700)[350]], rng.normal(size=(700, 3))
+    options = {
+        "cluster": (60 * rng.random(700) ** 3).astype(int) if name.startswith("cr") else None,
+        "sample_weight": np.arange(700) % 3 if is_weighted else None,
+    }
+    whole = fi.ols(X, Y, cov_type=name, **options).pvalues
+    for module in clustered, serial:
+        monkeypatch.setattr(module, "BATCH_ENTRIES", 200)
+    assert np.isfinite(whole[:, :-1]).all()
+    assert_allclose(fi.ols(X, Y, cov_type=name, **options).pvalues, whole, 1e-9)

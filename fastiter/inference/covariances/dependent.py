@@ -4,14 +4,15 @@ import numpy as np
 
 from ...data.rows import Rows
 from ...kernels.arrays import Bools, Floats, Ints
+from ...support.workers import BLOCK_COST, blas_for
 from ..contrasts import Basis, Tile
 from .classical import Covariance, Settings, Spread
 from .whole_basis import WholeBasis
 
 # Absorbed groups that a covariance must write out cost as much as so many columns.
 MOST_WRITTEN = 500
-# An eigenvalue of a block of the hat matrix within this of 1 is 1.
-FITTED_EXACTLY = 1e-7
+# So many entries of the basis stay in the cache.
+BATCH_ENTRIES = 2**17
 # A contrast with more than this share of its variance in such directions has no estimate of it.
 _MOST_UNSEEN = 0.01
 # A variance under this share of the classical one is rounding error, as from copies of one cluster.
@@ -32,7 +33,7 @@ class Dependent(Covariance):
     projects on the directions in which the residuals are 0 whatever the errors; and `_df`, (D,).
     """
 
-    needs_rows = needs_final_basis = can_be_blind = True
+    needs_rows = needs_final_basis = True
     omega: Floats
 
     def __init__(self, basis: Basis, rows: Rows | None, settings: Settings) -> None:
@@ -44,7 +45,9 @@ class Dependent(Covariance):
         self.entries = 3 * size
         self._whole_omega = np.zeros((data.replications, size, size))
         self._unseen, self._df = np.zeros((len(data.z), size, size)), np.zeros(len(data.z))
-        self._estimate(rows, settings)
+        with blas_for(min(rows.Y.size * size**2, BLOCK_COST)):  # the two libraries take turns
+            self._estimate(rows, settings)
+            self.can_be_blind = data.effects is not None or not self._sees_all()
         self._whole_omega[data.df <= 0] = np.nan
         self.omega = self._whole_omega
         if data.effects is not None:
@@ -57,6 +60,15 @@ class Dependent(Covariance):
 
     def _estimate(self, rows: Rows, settings: Settings) -> None:
         raise NotImplementedError
+
+    def _sees_all(self) -> bool:
+        """Return whether the residuals show a variance in every direction."""
+        least = 2 * _CANCELLED * self.basis.data.variance[:, None, None] * np.eye(self._whole.size)
+        try:
+            np.linalg.cholesky(self._whole_omega - least)
+        except np.linalg.LinAlgError:
+            return False
+        return not self._unseen.any()
 
     def _contrast_df(self, tile: Tile, v: Floats) -> Floats:
         """Return the degrees of freedom, (designs, 1 or n), of contrasts in the whole basis."""
@@ -75,6 +87,8 @@ class Dependent(Covariance):
 
     def blind(self, tile: Tile) -> Bools:
         """Mark the contrasts that rest on rows fitted exactly, or whose residuals all cancel."""
+        if not self.can_be_blind:
+            return super().blind(tile)
         v, variance = self._whole.embed_tile(tile), self.basis.data.variance[tile.own, None]
         robust = np.vecdot(v @ self._whole_omega[tile.own], v)
         cancels = np.abs(robust) < _CANCELLED * variance * tile.squares

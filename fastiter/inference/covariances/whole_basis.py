@@ -46,15 +46,16 @@ class WholeBasis(NamedTuple):
             1 + data.z.shape[2] + others + (0 if self.written is None else self.written.size)
         )
 
-    def load(self, rows: Rows, chosen: Ints, designs: slice) -> tuple[Floats, Floats]:
+    def load(self, rows: Rows, chosen: Ints | slice, designs: slice) -> tuple[Floats, Floats]:
         """Return the basis, (designs, size, n), and residuals, (designs, K, n), at some rows."""
-        roots = rows.roots if len(rows.all_roots) == 1 else rows.all_roots[designs]
+        roots = rows.roots if rows.roots is None or len(rows.roots) == 1 else rows.roots[designs]
+        grouping = rows.grouping._replace(clusters=None)  # one thing less to pick
         X = rows.X if rows.sparse else rows.X[designs]
-        part = rows._replace(X=X, Y=rows.Y[designs], roots=roots).pick(chosen)
+        part = rows._replace(X=X, Y=rows.Y[designs], roots=roots, grouping=grouping).pick(chosen)
         whole = coordinates_at(self.basis, chosen)
         data = Coordinates._make(None if a is None else a[designs] for a in whole)
-        count, responses, h = data.z.shape
-        Q, e = np.empty((count, self.size, chosen.size)), np.empty((count, responses, chosen.size))
+        (count, responses, h), n = data.z.shape, part.Y.shape[1]
+        Q, e = np.empty((count, self.size, n)), np.empty((count, responses, n))
         expose_rows(part.whole(), data, Q, e)
         if (effects := rows.grouping.effects) is not None:
             assert part.grouping.levels is not None
