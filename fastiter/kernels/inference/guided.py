@@ -56,10 +56,10 @@ class Tests(NamedTuple):
 
 
 @inline_routine
-def _two_tails(near: float, far: float, df: float) -> tuple[float, float]:
-    """Return the sum of the tails above two points, and of the densities there."""
+def _two_tails(near: float, far: float, df: float) -> tuple[float, float, float]:
+    """Return the sum of the tails above two points, and the density at each."""
     tails, densities = t_tails(where(from_lane(1), far, near), spread(df))
-    return pick(tails, 0) + pick(tails, 1), pick(densities, 0) + pick(densities, 1)
+    return pick(tails, 0) + pick(tails, 1), pick(densities, 0), pick(densities, 1)
 
 
 @routine
@@ -69,8 +69,8 @@ def _nearest_limit(level: float, df: float) -> float:
     high = t_quantile(tail, df, normal_quantile(tail))
     low, x = high - 0.5, high - 0.25
     for _ in range(100):
-        tails, density = _two_tails(x, x + 1.0, df)
-        step = math.log(tails / (1.0 - level)) * tails / density
+        tails, near, far = _two_tails(x, x + 1.0, df)
+        step = math.log(tails / (1.0 - level)) * tails / (near + far)
         if abs(step) < 1e-8 * (1.0 + abs(x)):
             return x + step
         low, high = (x, high) if step > 0.0 else (low, x)
@@ -83,7 +83,7 @@ def _restricted_variance(test: _Test, shift: float) -> float:
     return (test.rss + shift * shift) / (test.residual_df + 1.0)
 
 
-@routine
+@inline_routine
 def _solve(
     step: int, test: _Test, shift: float, count: int, weights: VectorOut, work: SimplexWorkspace
 ) -> int:
@@ -102,7 +102,7 @@ def _solve(
     return max(minimise(problem, weights, work), 1)
 
 
-@routine
+@inline_routine
 def _bias(
     test: _Test, side: float, x: float, count: int, weights: VectorOut, work: SimplexWorkspace
 ) -> float:
@@ -123,28 +123,29 @@ def _limit(
     weights: VectorOut,
     work: SimplexWorkspace,
 ) -> tuple[float, int]:
-    """Return one limit's offset, by a bracketed secant search, and the number of members.
+    """Return one limit's offset, by Newton's method in a bracket, and the number of members.
 
-    The search runs on the members alone, and starts again if its answer calls for a recruit.
+    The slope of c is a secant's. The search runs on the members alone, and starts again if its
+    answer calls for a recruit.
     """
     df, se = test.df, test.se
-    x, low, high, last_x, last_error = nearest, nearest, nearest + 1.0, math.nan, math.nan
+    x, low, high, last_x, last_bias = nearest, nearest, nearest + 1.0, math.nan, math.nan
     for _ in range(10_000):
         bias = _bias(test, side, x, count, weights, work)
         if math.isnan(bias):
             break
-        tails, density = _two_tails(x, x + bias, df)
+        tails, near, far = _two_tails(x, x + bias, df)
         error = math.log(tails / (1.0 - level))
         low, high = (x, high) if error > 0.0 else (low, x)
-        slope = (last_error - error) / (x - last_x)
-        following = x + error / (slope if slope > 0.0 else density / tails)
+        slope = near + far * (1.0 + (bias - last_bias) / (x - last_x))
+        following = x + error * tails / (slope if slope > 0.0 else near + far)
         following = min(max(following, nearest), nearest + 1.0)
         # The secant's next error is about the product of its last two.
         change, tolerance = abs(following - x), 1e-12 * (1.0 + abs(x))
         done = change < tolerance or (change < 1e-6 and change * abs(x - last_x) < 1e-11)
         if not (done or low < following < high or following == high == nearest + 1.0):
             following, done = 0.5 * (low + high), high - low < tolerance
-        last_x, last_error = x, error
+        last_x, last_bias = x, bias
         if done:
             count, before = _solve(_RECRUIT, test, side * x * se, count, weights, work), count
             if count == before:
