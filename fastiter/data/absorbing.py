@@ -64,10 +64,11 @@ def _group_sums(values: Floats, codes: Ints, weights: Floats | None, origins: Fl
 
 def _lengths(values: Floats, weights: Floats | None) -> Floats:
     """Return the weighted length of each column, (D, n), at any magnitude."""
-    size = np.maximum(values.max(axis=1), -values.min(axis=1))
-    unit = values / np.where(size > 0, size, 1.0)[:, None]
-    unit *= unit
-    lengths: Floats = size * np.sqrt(unit.sum(axis=1) if weights is None else weights @ unit)
+    # NumPy reduces a short last axis far more slowly than it does a long one.
+    unit = np.abs(values.mT, order="C")
+    size = unit.max(axis=2)
+    unit /= np.where(size > 0, size, 1.0)[:, :, None]
+    lengths: Floats = size * np.sqrt(np.vecdot(unit, unit if weights is None else unit * weights))
     return lengths
 
 

@@ -14,7 +14,7 @@ from ..kernels.compression.groups import move_groups
 from ..support.workers import spans
 from .labels import Factor
 
-_CHUNK_ENTRIES = 2**20
+_CHUNK_ENTRIES = 2**16
 
 
 class Placed(NamedTuple):
@@ -67,10 +67,10 @@ class Span(NamedTuple):
     def others(self, levels: Ints, null: bool = False) -> Floats:
         """Return the other factors' basis at unweighted rows, (T, q), or their `null` vectors."""
         chosen = slice(self.q, None) if null else slice(self.q)
-        values: Floats = -self.centres[:, chosen][levels[self.largest]]
+        values: Floats = -self.centres.take(levels[self.largest], axis=0)
         for positions in self.other_levels(levels):
-            values += self.vectors[:, chosen][positions]
-        return values
+            values += self.vectors.take(positions, axis=0)
+        return values[:, chosen]
 
     def chunks(self, count: int) -> list[slice]:
         """Cut rows into spans for which `others` stays small."""
@@ -116,7 +116,7 @@ class Removal(NamedTuple):
             for rows in span.chunks(len(own)) if others else ():
                 part = own[rows]
                 for positions in others:
-                    part -= self.slopes[d, positions[rows]]
+                    part -= self.slopes[d].take(positions[rows], axis=0)
                 if self.noise[d].any():
                     part[np.abs(part) < self.noise[d]] = 0.0
                 part += self.means[d]
