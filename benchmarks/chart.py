@@ -1,4 +1,4 @@
-"""The chart of the headline jobs."""
+"""The chart of the headline calls."""
 
 from matplotlib.figure import Figure
 
@@ -7,11 +7,6 @@ from .markdown import ratio
 MARKS = [
     ("against the peer", lambda job: job.over_peer, {"marker": "o", "color": "#0b6fb0"}),
     ("against the NumPy twin", lambda job: job.over_twin, {"marker": "D", "color": "#e08a1e"}),
-    (
-        "required against the peer",
-        lambda job: job.case.reach,
-        {"marker": "|", "color": "k", "s": 130},
-    ),
 ]
 
 
