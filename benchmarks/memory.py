@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 import fastiter as fi
 
 from . import problems
+from .cases.covariances import cr2, grouped
 from .cases.generalized import responses
 from .markdown import duration, megabytes, ratio, table
 
@@ -71,6 +72,14 @@ def paper_batch(replications):
 def coverage_study(replications):
     design = fi.studies.li_zou()
     return fi.studies.coverage(design, "mata", replications=replications, rng=0, workers=1)
+
+
+def count_batch(replications):
+    return responses("poisson", 100, 6, batch=(replications,))
+
+
+def equal_clusters(count):
+    return grouped(25 * count, 10, count)
 
 
 def alone(size):
@@ -169,6 +178,23 @@ GROWTH = [
     Growth(
         "candidates: average, 2¹⁶ subsets of 16 terms to 2²⁰ of 20", partial(fit, "average"),
         partial(problems.dense, 200), (16, 20), 20,  # a candidate has a residual for each term
+    ),
+    Growth(
+        "rows: logistic average, 100,000 to 1,000,000 × 10",
+        partial(fit, "average", family="binomial"),
+        partial(responses, "binomial", p=10), (100_000, 1_000_000), 10,
+    ),
+    Growth(
+        "replications: Poisson average, 1,000 to 10,000", partial(fit, "average", family="poisson"),
+        count_batch, (1000, 10_000), 10,
+    ),
+    Growth(
+        "clusters: ols with CR2, 2,000 to 20,000 of 25 rows", cr2,
+        equal_clusters, (2000, 20_000), 10,
+    ),
+    Growth(
+        "terms: glm, logistic, 20,000 × 30 to 300", partial(fit, "glm", family="binomial"),
+        partial(responses, "binomial", 20_000), (30, 300), 100,
     ),
 ]
 # fmt: on

@@ -60,7 +60,7 @@ FAMILIES = [
         "negative_binomial",
         None,
         mixed_counts,
-        [statsmodels(sm.NegativeBinomial, method="newton")],
+        [statsmodels(sm.NegativeBinomial, gtol=1e-7, maxiter=500)],
     ),
     ("gamma", "gamma", None, amounts, [scikit_learn(GammaRegressor)]),
 ]

@@ -15,7 +15,8 @@ from .criteria import INFORMATION, check_criterion
 from .enumeration import read_for_candidates
 from .fit import AverageFit
 from .glm_candidates import GLMCandidates
-from .glm_fit import GLMAverageFit, exact_if_possible, generalized_candidates, warn_of_separation
+from .glm_fit import GLMAverageFit
+from .glm_setup import exact_if_possible, generalized_candidates, warn_of_separation
 from .models import Subsets
 from .steps import averaged, linear_candidates, listed
 

@@ -17,8 +17,8 @@ from .model_space import ModelSpace
 
 # The most numbers that a single fit and a batch keep. Memory is taken only as they are written.
 _KEPT_ENTRIES, _KEPT_BATCH_ENTRIES = 2**27, 2**24
-# From so many candidates on, it pays to fit them in order of their likeness.
-_SORTED_FROM = 64
+# From so many candidates for each replication on, it pays to fit them in order of their likeness.
+_SORTED_FROM = 32
 
 type Arrays = tuple[NDArray[Any], ...]
 
@@ -115,7 +115,7 @@ class ExactFits:
         # If the full model has a maximum then so has each candidate, and else each must show it.
         likelihood = full.checked_likelihood(owners[0], owners[-1] + 1)
         proves = bool(full.separated[owners].any())
-        if owners.size < _SORTED_FROM or proves:
+        if owners.size < _SORTED_FROM * (owners[-1] - owners[0] + 1) or proves:
             likelihood.fit(entries, proves=proves)
         else:
             order = self._by_likeness(entries)

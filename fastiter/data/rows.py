@@ -32,10 +32,11 @@ class Grouping(NamedTuple):
 
     def pick(self, rows: Ints | slice) -> Grouping:
         """Return the same for some of the rows."""
-        if self.clusters is None and self.levels is None:
+        if (labels := self.levels if self.clusters is None else self.clusters) is None:
             return self
+        positions = np.arange(*rows.indices(labels.shape[-1])) if isinstance(rows, slice) else rows
         return Grouping._make(
-            np.ascontiguousarray(a[..., rows]) if isinstance(a, np.ndarray) else a for a in self
+            a.take(positions, axis=-1) if isinstance(a, np.ndarray) else a for a in self
         )
 
 

@@ -66,7 +66,7 @@ def _mask(positions: Any, total: int) -> Bools:
         mask[given[(given >= 0) & (given < total)]] = True
     if np.count_nonzero(mask) != given.size:
         raise options.refuse(
-            "each part of a fold", positions, f"distinct rows from 0 to {total - 1}"
+            "each part of folds", positions, f"distinct rows from 0 to {total - 1}"
         )
     return mask
 
@@ -77,7 +77,7 @@ def _given(folds: Any, rows: Rows, table: Any) -> Splits:
     is_splitter = hasattr(folds, "split")
     masks = []
     for pair in _pairs(folds, rows, table, places, total) if is_splitter else folds:
-        if not hasattr(pair, "__len__") or len(pair) != 2:
+        if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
             raise options.refuse("folds", folds, _ALLOWED)
         fitted, scored = (_mask(part, total)[places] & live for part in pair)
         if (fitted & scored).any() or np.count_nonzero(fitted) < 2:

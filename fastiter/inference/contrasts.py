@@ -164,9 +164,14 @@ class Plan(NamedTuple):
     workers: int
 
 
-def plan(replications: int, n: int, cost: float, size: float, workers: int) -> Plan:
-    """Tile a job in which one contrast of one replication takes `cost` and `size` bytes."""
-    across = min(_TILE_BYTES / size, max(BLOCK_COST / cost, 8))
+def plan(
+    replications: int, n: int, cost: float, size: float, workers: int, together: int = 8
+) -> Plan:
+    """Tile a job in which one contrast of one replication takes `cost` and `size` bytes.
+
+    If there is room, a tile holds about `together` contrasts or more, to share what it sets up.
+    """
+    across = min(_TILE_BYTES / size, max(BLOCK_COST / cost, together))
     down = min(_CACHED_BYTES / size, BLOCK_COST / cost) / max(n, 1)
     chosen = [slice(*span) for span in spans(n, across)]
     tiles = [(*span, part) for span in spans(replications, down) for part in chosen]

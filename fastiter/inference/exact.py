@@ -166,7 +166,7 @@ def guided(
         return out
 
     entries, n = smoothers.models * h, contrasts.leads.shape[1]
-    job = plan(
-        data.replications, n, 5000 + 15 * entries, 16 * entries + 8 * covariance.entries, workers
-    )
+    cost, size = 5000 + 15 * entries, 16 * entries + 8 * covariance.entries
+    # Each tile fits the guide afresh, which costs as much as h contrasts.
+    job = plan(data.replications, n, cost, size, workers, max(h, 8))
     return over_tiles(covariance.basis, contrasts, job, 4, task)

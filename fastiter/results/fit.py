@@ -202,7 +202,8 @@ class Fit:
     def _quality(self) -> dict[str, Any]:
         """Return what a single fit's summary says of how well it fits."""
         share = "within r2" if self._schema.absorbed else "r2"
-        return {"edf": self.edf, "rss": self.rss, "sigma2": self.sigma2, share: self.r2}
+        figures = {"edf": self.edf, "rss": self.rss, "sigma2": self.sigma2}
+        return figures if np.isnan(r2 := self.r2) else figures | {share: r2}
 
     def _standard_units(self) -> Units:
         raise NotImplementedError

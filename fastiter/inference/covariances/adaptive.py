@@ -68,9 +68,10 @@ class Adaptive(Covariance):
     def __init__(self, basis: Basis, rows: Rows | None, settings: Settings) -> None:
         assert rows is not None
         self.basis, self._workers, schema = basis, settings.workers, rows.schema
-        # Few rows take no more room than their sums, which a fit with no interval never needs.
+        # Few rows take little more room than their sums, which only an interval needs.
         self._held: Rows | _Summed
-        if schema.layout == "single" and schema.p < rows.Y.shape[1] <= _PLACES and not rows.sparse:
+        is_few = schema.p < rows.Y.shape[1] <= max(_PLACES, 3 * schema.p)
+        if is_few and schema.layout == "single" and not rows.sparse:
             self._held = rows.copy()
         else:
             self._held = self._sum(rows)

@@ -10,8 +10,9 @@ from ..jit.memory import empty
 from ..linalg.vectors import clear, fill
 from .families import BINOMIAL, COUNTS
 from .models import find_null
-from .newton import TOLERANCE, Aim, Workspace, allocate_workspace, maximise
+from .newton import TOLERANCE, Aim, maximise
 from .rows import Model, Outcomes
+from .steps import Workspace, allocate_workspace
 
 
 class GLMWorkspace(NamedTuple):

@@ -19,7 +19,7 @@ from .families import (
 )
 from .information import factorise_expected
 from .links import apply_link, invert_link
-from .newton import Aim, Null, Workspace, allocate_workspace, maximise
+from .newton import Aim, Null, maximise
 from .rows import (
     Model,
     Outcomes,
@@ -30,6 +30,7 @@ from .rows import (
     sum_deviance,
 )
 from .shape import maximise_with_shape
+from .steps import Workspace, allocate_workspace
 
 # The columns of `figures`. log L is the saturated model's, plus the excess, less half the deviance.
 STATUS, DEVIANCE, PENALTY, THETA, EXCESS, FIGURES = range(6)

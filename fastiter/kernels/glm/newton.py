@@ -5,33 +5,26 @@ from typing import NamedTuple
 
 from ..arrays import VectorOut
 from ..constants import DOUBTFUL, NOT_CONVERGED, OK, UNPROVEN
-from ..jit.compiler import allocating_routine, routine
-from ..jit.memory import empty
+from ..jit.compiler import routine
 from ..linalg.vectors import add_multiple, combine_rows, copy, dot
-from .information import Factor, allocate_factor, factorise, factorise_expected
+from .information import factorise
 from .rows import (
     OBSERVED,
-    PENALISED,
-    Blocks,
     Model,
     Outcomes,
     Pass,
-    Sums,
-    allocate_blocks,
-    sum_deviance,
-    sum_scores,
 )
+from .steps import DOUBT, NEAR, Workspace, prepare_again, prepare_first, prepare_penalised
 
 # The error that is left in the coefficients, in their standard errors.
 TOLERANCE = 1e-8
-# Rounding could hide a step of this size, along a direction that only separated rows span.
-_DOUBT = 1e-6
-# The information is used again until the fit has moved by so many standard errors times √T, as long
-# as each step is at most this share of the last.
-_NEAR, _SLOWEST = 0.01, 0.05
+# Stale information serves as long as each step is at most this share of the last.
+_SLOWEST = 0.05
 # Over a shorter step than this, the trapezoid rule gives the deviance to ten decimals.
 _SHORT = 5e-4
-_MOST_PASSES, _MOST_PENALISED_PASSES, _STALLS = 300, 2000, 4
+# So many steps that look like rounding error end a fit.
+_STALLS = 4
+_MOST_PASSES, _MOST_PENALISED_PASSES = 300, 2000
 
 
 class Aim(NamedTuple):
@@ -51,70 +44,6 @@ class Null(NamedTuple):
     deviance: float  # at most that of any θ
     noise: float  # the rounding error of a deviance
     weight: float  # the mean prior weight
-
-
-class Workspace(NamedTuple):
-    """All that a fit needs."""
-
-    blocks: Blocks
-    factor: Factor
-    origin: VectorOut  # of the step
-    step: VectorOut
-    kept: VectorOut  # for the caller, who may try another start
-
-
-@allocating_routine
-def allocate_workspace(rows: int, p: int) -> Workspace:
-    """Allocate for replications of one shape."""
-    vectors = empty(3, p + 1)
-    blocks, factor = allocate_blocks(rows, p), allocate_factor(p + 1)
-    return Workspace(blocks, factor, vectors[0], vectors[1], vectors[2])
-
-
-@routine
-def _prepare_penalised(
-    outcomes: Outcomes, model: Model, highest: float, work: Workspace
-) -> tuple[Sums, float]:
-    """Prepare a step of Firth's fit; return the sums and the penalty."""
-    blocks, factor, k, penalty = work.blocks, work.factor, model.used.size, 0.0
-    sums = factorise_expected(outcomes, model, blocks, factor)
-    for j in range(k):
-        penalty += 2.0 * math.log(factor.turn[j * k + j])
-    if not sums.deviance + penalty <= highest:
-        return Sums(math.nan, math.nan, math.nan), 0.0
-    wanted = Pass(PENALISED, True, False)
-    return factorise(outcomes, model, wanted, True, math.inf, blocks, factor)[0], penalty
-
-
-@routine
-def _prepare_first(
-    outcomes: Outcomes, model: Model, highest: float, variance: float, work: Workspace
-) -> tuple[Sums, bool]:
-    """Prepare a first step. A short one is safe and not the last, so it needs no deviance."""
-    blocks, factor, wanted = work.blocks, work.factor, Pass(OBSERVED, False, False)
-    sums, is_turned = factorise(outcomes, model, wanted, False, highest, blocks, factor)
-    gain = dot(factor.whitened[: model.used.size], factor.whitened)
-    is_short = _DOUBT**2 < gain / variance < _NEAR**2 * outcomes.Y.shape[1]
-    deviance = sums.deviance + (highest if is_short else sum_deviance(outcomes, model, blocks))
-    return Sums(deviance if deviance <= highest else math.nan, 0.0, sums.least), is_turned
-
-
-@routine
-def _prepare_again(
-    outcomes: Outcomes, model: Model, bounds: bool, known: float, highest: float, work: Workspace
-) -> Sums:
-    """Prepare a step with the last information.
-
-    After a very short step, the deviance that it was `known` to promise needs only a correction
-    from the new score. It is NaN otherwise.
-    """
-    blocks, factor, step, k = work.blocks, work.factor, work.step, model.used.size
-    scores, is_unknown = factor.cross[:k], math.isnan(known)
-    sums = sum_scores(outcomes, model, Pass(OBSERVED, is_unknown, bounds), scores, blocks)
-    for i in range(k):
-        factor.whitened[i] = dot(scores[: i + 1], factor.turn[i * k :])
-    deviance = sums.deviance if is_unknown else known - dot(scores, step)
-    return Sums(deviance if deviance <= highest else math.nan, 0.0, sums.least)
 
 
 @routine
@@ -140,23 +69,27 @@ def maximise(
         origin[j] = 0.0 if model.used[j] else null.intercept
         step[j] = beta[j] - origin[j]
     ceiling = 1e300 if aim.firth or free < k else 2.0 * null.deviance + null.noise
+    # The first step needs no deviance, unless something depends on it.
     is_plain = not (aim.firth or aim.has_dispersion or aim.proves) and free == k
-    is_turned, is_stale, stalls, variance = False, False, 0, min(null.weight, 1.0)
-    share, gain, last, moved, penalty, reach = 1.0, 0.0, math.nan, 0.0, 0.0, _NEAR * math.sqrt(rows)
-    deviance = math.nan
+    # The last step: the share of it taken, its promised gain, its size, and the deviance before it.
+    share, gain, last, deviance, penalty = 1.0, 0.0, math.nan, math.nan, 0.0
+    # The information: as `factorise` left it, whether it is used again, and how far from its fit.
+    is_turned, is_stale, moved, reach = False, False, 0.0, NEAR * math.sqrt(rows)
+    stalls, variance = 0, min(null.weight, 1.0)  # sizes are in standard errors of this variance
     for number in range(_MOST_PENALISED_PASSES if aim.firth else _MOST_PASSES):
         highest = ceiling - 0.25 * share * gain  # Armijo's rule: a step that gains less overshoots
         if aim.firth:
-            sums, penalty = _prepare_penalised(outcomes, model, highest, work)
+            sums, penalty = prepare_penalised(outcomes, model, highest, work)
         elif is_stale:
             known = deviance - gain if last < _SHORT and number > 1 and free == k else math.nan
-            sums = _prepare_again(outcomes, model, aim.proves, known, highest, work)
+            sums = prepare_again(outcomes, model, aim.proves, known, highest, work)
         elif is_plain and number == 0:
-            sums, is_turned = _prepare_first(outcomes, model, highest, variance, work)
+            sums, is_turned = prepare_first(outcomes, model, highest, variance, work)
         else:
             wanted, blocks, factor = Pass(OBSERVED, True, aim.proves), work.blocks, work.factor
             sums, is_turned = factorise(outcomes, model, wanted, is_turned, highest, blocks, factor)
         if math.isnan(sums.deviance):
+            # Halve the step, and then more boldly: from far off it can be 1e100 too long.
             share, is_stale, last = share * (0.5 if share > 0.05 else 0.03), False, math.nan
             if share < 1e-130:
                 break
@@ -170,9 +103,9 @@ def maximise(
         stalls += not is_stale and _is_stalled(model, step, size, last)
         # What this step leaves: stale information shrinks the error, and fresh squares it.
         left = math.inf if aim.firth else size * (size / last) * (2.0 if is_stale else size / last)
-        is_proven = math.sqrt(gain) + _DOUBT * math.sqrt(null.weight) < 0.1 * sums.least
+        is_proven = math.sqrt(gain) + DOUBT * math.sqrt(null.weight) < 0.1 * sums.least
         if not is_proven:  # a last step could be rounding error, and bring the fit back from afar
-            if stalls >= _STALLS or 0.1 * last < size < _DOUBT:
+            if stalls >= _STALLS or 0.1 * last < size < DOUBT:
                 return DOUBTFUL, deviance, penalty
             if size < 0.1 * TOLERANCE:
                 return UNPROVEN, deviance, penalty
@@ -183,7 +116,7 @@ def maximise(
             return OK, max(deviance - gain, 0.0), penalty
         ceiling = deviance + penalty + 1e-10 * abs(deviance + penalty) + null.noise
         if is_stale and size > _SLOWEST * last:
-            reach, size = 0.0, math.nan
+            reach, size = 0.0, math.nan  # never again, and its size is no guide to the next
         moved, share, last = size + (moved if is_stale else 0.0), 1.0, size
         is_stale = moved < reach and not (is_turned or aim.firth)
     return NOT_CONVERGED, math.nan, math.nan

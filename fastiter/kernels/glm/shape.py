@@ -12,8 +12,9 @@ from ..jit.compiler import inline_routine, routine
 from ..jit.lanes import WIDTH, load, spread, total
 from ..linalg.vectors import copy, fill
 from .families import PRIOR, RESPONSE, log_shifted_ratio
-from .newton import Aim, Null, Workspace, maximise
+from .newton import Aim, Null, maximise
 from .rows import Blocks, Model, Outcomes, count_blocks, fetch, find_means
+from .steps import Workspace
 
 _SERIES_FROM = 12.0
 # A sample is small up to so many rows for each coefficient.
