@@ -16,16 +16,17 @@ from ..arrays import (
     IndicesOut,
     Matrix,
     MatrixOut,
+    Vector,
     VectorOut,
 )
 from ..compression.blocks import block_length, load_columns
 from ..jit.compiler import allocating_routine, inline_routine, routine
 from ..jit.elementary import log
-from ..jit.lanes import WIDTH, load, store, where
+from ..jit.lanes import WIDTH, load, load_first, pick, spread, store, total, where
 from ..jit.memory import empty, empty_indices
 from ..jit.tiles import CROSS
 from ..linalg.products import add_cross_products, multiply_lower
-from ..linalg.vectors import add_multiple, aligned_empty, clear, copy, dot, fill, set_product
+from ..linalg.vectors import aligned_empty, clear, copy, dot, fill, set_product
 from .families import (
     COUNTS,
     GAMMA,
@@ -158,19 +159,41 @@ def fetch(outcomes: Outcomes, model: Model, b: int, work: Blocks) -> int:
     return b
 
 
+@inline_routine
+def _four_columns(used: Indices, j: int, n: int) -> tuple[int, int, int, int]:
+    """Return where a model's columns j to j + 3 start in a block. The last fills any gap."""
+    last = used.size - 1
+    second, third, fourth = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+    return used[j] * n, used[second] * n, used[third] * n, used[fourth] * n
+
+
+@routine
+def _add_scores(block: Matrix, used: Indices, own: Vector, scores: VectorOut) -> None:
+    """Add the products of the rows' `own` scores with the columns; four sums hide the latency."""
+    for j in range(0, scores.size, 4):
+        a, b, c, d = _four_columns(used, j, own.size)
+        p = q = r = s = spread(0.0)
+        for i in range(0, own.size, WIDTH):
+            p, q = p + load(own, i) * load(block, a + i), q + load(own, i) * load(block, b + i)
+            r, s = r + load(own, i) * load(block, c + i), s + load(own, i) * load(block, d + i)
+        sums = total(p), total(q), total(r), total(s)
+        for m in range(min(4, scores.size - j)):
+            scores[j + m] += sums[m]
+
+
 @routine
 def find_means(link: int, model: Model, block: Matrix, work: Blocks) -> None:
     """Set work.means for a loaded block."""
-    (_, used, beta, _), eta, n = model, work.means.eta, work.means.eta.size
-    copy(block[OFFSET], eta)
-    for j in range(0, used.size - 3, 4):  # four columns at a time share the loads and stores of η
-        a, b, c, d = used[j] * n, used[j + 1] * n, used[j + 2] * n, used[j + 3] * n
-        p, q, r, s = beta[j], beta[j + 1], beta[j + 2], beta[j + 3]
-        for i in range(0, n, WIDTH):
-            sums = load(eta, i) + p * load(block, a + i) + q * load(block, b + i)
+    (_, used, beta, _), eta = model, work.means.eta
+    if not used.size:
+        copy(block[OFFSET], eta)
+    for j in range(0, used.size, 4):  # four columns at a time share the loads and stores of η
+        (a, b, c, d), own = _four_columns(used, j, eta.size), load_first(beta, j, used.size - j)
+        p, q, r, s = pick(own, 0), pick(own, 1), pick(own, 2), pick(own, 3)
+        before = eta if j else block[OFFSET]
+        for i in range(0, eta.size, WIDTH):
+            sums = load(before, i) + p * load(block, a + i) + q * load(block, b + i)
             store(eta, i, sums + r * load(block, c + i) + s * load(block, d + i))
-    for j in range(used.size & -4, used.size):
-        add_multiple(beta[j], block[used[j]], eta)
     invert_link(link, work.means)
 
 
@@ -200,13 +223,13 @@ def score_penalised(
 @routine
 def sum_deviance(outcomes: Outcomes, model: Model, work: Blocks) -> float:
     """Return a model's deviance."""
-    total = 0.0
+    summed = 0.0
     for b in range(count_blocks(outcomes, work)):
         block = work.loaded[fetch(outcomes, model, b, work)]
         find_means(outcomes.link, model, block, work)
         rows = Responses(outcomes.family, outcomes.link, model.theta, block)
-        total += deviance(rows, work.means)
-    return total
+        summed += deviance(rows, work.means)
+    return summed
 
 
 @routine
@@ -214,20 +237,19 @@ def sum_scores(
     outcomes: Outcomes, model: Model, wanted: Pass, scores: VectorOut, work: Blocks
 ) -> Sums:
     """Find the score without the information, in half the time of `sum_rows`."""
-    total, least, own = 0.0, math.inf, work.scores.residual
+    summed, least, own = 0.0, math.inf, work.scores.residual
     fill(scores, 0.0)
     for b in range(count_blocks(outcomes, work)):
         block = work.loaded[fetch(outcomes, model, b, work)]
         find_means(outcomes.link, model, block, work)
         rows = Responses(outcomes.family, outcomes.link, model.theta, block)
-        total += deviance(rows, work.means) if wanted.deviance else 0.0
+        summed += deviance(rows, work.means) if wanted.deviance else 0.0
         if wanted.bounds:
             score_rows(rows, work.means, True, None, work.scores)
             least = min(least, least_on_boundary(rows, own))
         plain_scores(rows, work.means, own)
-        for j in range(scores.size):
-            scores[j] += dot(own, block[model.used[j]])
-    return Sums(total, 0.0, least)
+        _add_scores(block, model.used, own, scores)
+    return Sums(summed, 0.0, least)
 
 
 @routine
@@ -243,7 +265,7 @@ def sum_rows(
 
     Both are for the columns that any `turn` makes of the model's.
     """
-    k, total, squares, least = model.used.size, 0.0, 0.0, math.inf
+    k, summed, squares, least = model.used.size, 0.0, 0.0, math.inf
     columns, residual = work.scaled if turn is None else work.turned, work.scores.residual
     weighing, has_deviance, bounds = wanted
     clear(cross)
@@ -251,7 +273,7 @@ def sum_rows(
         block = work.loaded[fetch(outcomes, model, b, work)]
         find_means(outcomes.link, model, block, work)
         rows = Responses(outcomes.family, outcomes.link, model.theta, block)
-        total += deviance(rows, work.means) if has_deviance else 0.0
+        summed += deviance(rows, work.means) if has_deviance else 0.0
         if weighing == PENALISED and turn is not None:
             score_penalised(rows, model.used, turn, True, work)
         else:
@@ -261,4 +283,4 @@ def sum_rows(
         add_cross_products(columns, cross)
         squares += dot(residual, residual) if weighing == EXPECTED else 0.0
         least = min(least, least_on_boundary(rows, residual)) if bounds else least
-    return Sums(total, squares, least)
+    return Sums(summed, squares, least)

@@ -6,14 +6,18 @@ import numpy as np
 
 from ..arrays import Vector
 from .compiler import inline_routine
-from .lanes import Lanes, absolute, binary_exponent, nearest, power_of_two, spread, where
+from .lanes import Lanes, absolute, binary_exponent, nearest, power_of_two, where
 
 # log 2 in two parts, the first so short that its whole multiples are exact.
 _LOG2_HIGH = round(math.log(2.0) * 2**32) / 2**32
 _LOG2_LOW = -4.2009150726810846e-11
 
-_EXP = np.array([1.0 / math.factorial(n) for n in range(16)])
-_EXPM1 = np.array([1.0 / math.factorial(n + 1) for n in range(16)])
+# The Chebyshev interpolant of (eˣ − 1) / x for |x| up to ½, which errs by 2e-17.
+_EXPM1 = np.array([
+    1.0, 0.5, 0.1666666666666722, 0.04166666666666706, 0.008333333333075146, 0.001388888888870455,
+    0.00019841270281832442, 2.4801587616145414e-05, 2.7556979476271894e-06, 2.7557076636642725e-07,
+    2.517282043357941e-08, 2.0962955815976076e-09,
+])  # fmt: skip
 _ATANH = np.array([2.0 / (2 * n + 1) for n in range(12)])
 # The Chebyshev interpolant of (1 + 2y) exp(y²) erfc(y) in (y − 4) / (y + 4), for y up to 28.
 _ERFCX = np.array([
@@ -27,23 +31,23 @@ _ERFCX = np.array([
 
 
 @inline_routine
-def _polynomial(coefficients: Vector, x: Lanes) -> Lanes:
-    """Horner's rule on four terms at a time, which shortens the chain of dependent steps."""
-    square, value = x * x, spread(0.0)
-    for i in range(coefficients.size - 4, -1, -4):
-        low = coefficients[i] + coefficients[i + 1] * x
-        value = (low + (coefficients[i + 2] + coefficients[i + 3] * x) * square) + value * (
-            square * square
-        )
-    return value
+def _cubic(c: Vector, i: int, x: Lanes) -> Lanes:
+    return (c[i] + c[i + 1] * x) + (c[i + 2] + c[i + 3] * x) * (x * x)
+
+
+@inline_routine
+def _polynomial(c: Vector, x: Lanes) -> Lanes:
+    """Sum twelve terms by Estrin's scheme. It is written out, since loops are not unrolled."""
+    fourth = (x * x) * (x * x)
+    return _cubic(c, 0, x) + (_cubic(c, 4, x) + _cubic(c, 8, x) * fourth) * fourth
 
 
 @inline_routine
 def exp(x: Lanes) -> Lanes:
     """Return eˣ for x below 709; it is 0 where it would be subnormal."""
     k = nearest(x * (1.0 / math.log(2.0)))
-    value = _polynomial(_EXP, (x - k * _LOG2_HIGH) - k * _LOG2_LOW) * power_of_two(k)
-    return where(x < -708.0, 0.0, value)
+    rest = (x - k * _LOG2_HIGH) - k * _LOG2_LOW
+    return where(x < -708.0, 0.0, (1.0 + rest * _polynomial(_EXPM1, rest)) * power_of_two(k))
 
 
 @inline_routine
@@ -75,4 +79,7 @@ def log1p(x: Lanes) -> Lanes:
 @inline_routine
 def erfcx(y: Lanes) -> Lanes:
     """Return exp(y²) erfc(y) for y from 0 to 28; beyond, where erfc is 0, it is rough."""
-    return _polynomial(_ERFCX, (y - 4.0) / (y + 4.0)) * (1.0 / (1.0 + 2.0 * y))
+    x = (y - 4.0) / (y + 4.0)
+    fourth = (x * x) * (x * x)
+    later = _polynomial(_ERFCX[12:], x) * (fourth * fourth * fourth)
+    return (_polynomial(_ERFCX, x) + later) * (1.0 / (1.0 + 2.0 * y))
