@@ -1,5 +1,7 @@
 """The rows of a generalized linear model, and the calls to the kernels that fit it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,6 +25,7 @@ from ..kernels.glm.models import (
 from ..kernels.glm.newton import TOLERANCE, Aim
 from ..kernels.glm.rows import Outcomes
 from ..kernels.glm.starts import fit_working_problem
+from ..kernels.linalg.products import SPARSE_FROM
 from ..support.workers import in_blocks
 from .families import LINKS, Family
 from .responses import Responses
@@ -79,6 +82,7 @@ class Likelihood:
     offset: Floats
     columns: Floats
     workers: int
+    column_weight: float = np.inf  # the greatest total weight under which those were made
 
     @classmethod
     def of(cls, family: Family, responses: Responses, workers: int) -> Likelihood:
@@ -94,7 +98,9 @@ class Likelihood:
 
     def on(self, data: Compressed) -> Likelihood:
         """Return the same with the columns of a compression."""
-        return replace(self, columns=data.coordinates.columns)
+        return replace(
+            self, columns=data.coordinates.columns, column_weight=data.facts.weight.max()
+        )
 
     def every(self, step: int) -> Likelihood:
         """Return the same for a sample of the rows."""
@@ -140,8 +146,28 @@ class Likelihood:
         )
         cost = self.fit_cost(np.count_nonzero(entries.free) / max(count, 1))
         cost /= 10 if chained else 1  # a long chain has better starts
-        in_blocks(fit_models, count, cost, self.workers, self.arrays, aim, chained, entries)
+        with self._keeping_zeros(entries) as arrays:
+            in_blocks(fit_models, count, cost, self.workers, arrays, aim, chained, entries)
         return entries
+
+    @contextmanager
+    def _keeping_zeros(self, entries: Entries) -> Iterator[Outcomes]:
+        """Leave rare dummies uncentred for a while, so that cross products can skip their zeros.
+
+        A mean so small beside its column's spread costs no digits, and the intercept takes it up.
+        """
+        beta, p = entries.beta, entries.beta.shape[1] - 1
+        if p < SPARSE_FROM or not entries.free[:, 0].all():
+            yield self.arrays
+            return
+        origin, offset, scale = (columns := self.columns.copy())[:, :3, :p].swapaxes(0, 1)
+        means = (origin + offset) * scale
+        rare = np.abs(means) < 0.25 / np.sqrt(self.column_weight)
+        origin[rare] = offset[rare] = means[~rare] = 0.0
+        means = means[entries.owners % len(means)]
+        beta[:, 0] -= np.vecdot(beta[:, 1:], means)
+        yield self.arrays._replace(columns=columns)
+        beta[:, 0] += np.vecdot(beta[:, 1:], means)
 
     def linearise(
         self, entries: Entries | None, firth: bool = False

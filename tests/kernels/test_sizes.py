@@ -210,3 +210,36 @@ def test_a_generalized_linear_model_at_every_size(rows, p, family):
     fit = fi.glm(X, y, family=family)
     expected = generalized.fit(np.insert(X, 0, 1, axis=1), y, family, theta=fit.theta)
     assert_allclose(fit.params / fit.se, expected.params / fit.se, rtol=0, atol=1e-7)
+
+
+def with_dummies(levels, arrangement):
+    """Return a design with a factor of many levels, and the mean that it gives."""
+    rng, (X, _) = np.random.default_rng(levels), regression(12 * levels + 3, 5)
+    groups = np.arange(len(X)) % levels
+    groups = np.sort(groups) if arrangement == "sorted" else rng.permutation(groups)
+    dummies = np.eye(levels)[groups, 1:]
+    parts = (dummies, X) if arrangement == "dummies first" else (X[:, :2], dummies, X[:, 2:])
+    return np.hstack(parts), 2 + 0.02 * X[:, 0] + rng.normal(0, 0.3, levels)[groups]
+
+
+@pytest.mark.parametrize("arrangement", ["shuffled", "sorted", "dummies first"])
+@pytest.mark.parametrize("levels", [101, 250])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_skipping_the_zeros_of_dummies_changes_no_fit(arrangement, levels, intercept):
+    (X, mean), rng = with_dummies(levels, arrangement), np.random.default_rng(0)
+    design, y = np.insert(X, 0, 1, axis=1) if intercept else X, rng.poisson(np.exp(mean))
+    weights = rng.uniform(0.5, 2, len(X)) * (np.arange(len(X)) % 17 > 0)
+    linear = fi.ols(X, y, sample_weight=weights, intercept=intercept)
+    operator = np.linalg.pinv(design * np.sqrt(weights)[:, None])
+    assert_allclose(linear.params, operator @ (y * np.sqrt(weights)), rtol=0, atol=1e-9)
+    assert_allclose(linear.se, np.sqrt(linear.sigma2) * np.linalg.norm(operator, axis=1), rtol=1e-9)
+    fit = fi.glm(X, y, family="poisson", intercept=intercept)
+    expected = generalized.fit(design, y, "poisson")
+    assert_allclose(fit.params / fit.se, expected.params / fit.se, rtol=0, atol=1e-7)
+
+
+def test_a_missing_value_among_dummies_is_named():
+    X, y = with_dummies(120, "shuffled")
+    X[700, 60] = np.nan
+    with pytest.raises(ValueError, match="row 700, column 60"):
+        fi.ols(X, y)

@@ -1,8 +1,8 @@
 """Matrix products. Small ones stay in registers; BLAS, which repacks them, takes the large."""
 
-from ..arrays import Matrix, MatrixOut
+from ..arrays import Matrix, MatrixOut, VectorOut
 from ..jit.compiler import routine
-from ..jit.lanes import LINE, WIDTH
+from ..jit.lanes import LINE, WIDTH, everywhere, load
 from ..jit.lapack import NO, TRANSPOSE, UPPER, dgemm, dsyrk
 from ..jit.tiles import CROSS, CROSS_ROWS, ROWS, WIDE, add_cross_tile, multiply_tile
 from .vectors import dot
@@ -10,6 +10,10 @@ from .vectors import dot
 # The longest sides for which our tiles, which count on the cache to hold their inputs, win.
 _TILED, _TILED_CROSS = (768, 768) if WIDTH == 8 else (256, 512)
 _PANEL, _STRIP, _LOWER_PANEL = 96, 256, 20
+# From so many rows of a block on, it can pay to skip zeros.
+SPARSE_FROM = 96
+# An entry taken alone costs as much as this many in a tile.
+_ALONE = 48
 
 
 @routine
@@ -125,12 +129,58 @@ def mirror(matrix: MatrixOut) -> None:
 
 
 @routine
+def _seems_sparse(block: Matrix) -> bool:
+    """Judge a block by one entry of each row."""
+    found = 0
+    for i in range(len(block)):
+        found += block[i, i % block.shape[1]] != 0.0
+    return 5 * found < len(block)
+
+
+@routine
+def _is_sparse(rows: Matrix) -> bool:
+    """Return whether it pays to take the entries that are not zero one by one."""
+    found = 0
+    for i in range(0, rows.size, WIDTH):
+        found += not everywhere(load(rows, i) == 0.0)
+    return _ALONE * found <= rows.size
+
+
+@routine
+def _add_sparse_row(block: Matrix, i: int, out: VectorOut) -> None:
+    """Add block[i] · block[j] to each out[j]."""
+    for start in range(0, block.shape[1], WIDTH):
+        if everywhere(load(block[i], start) == 0.0):
+            continue
+        for t in range(start, start + WIDTH):
+            for j in range(out.size if block[i, t] != 0.0 else 0):
+                out[j] += block[i, t] * block[j, t]
+
+
+@routine
+def _add_sparse_products(block: Matrix, cross: MatrixOut) -> None:
+    """Do as `add_cross_products`, for a block that is mostly the dummies of many levels."""
+    height, width = cross.shape
+    for first in range(0, height, CROSS_ROWS):
+        last = min(first + CROSS_ROWS, height)
+        if _is_sparse(block[first:last]):
+            for i in range(first, last):
+                _add_sparse_row(block, i, cross[i, : i + 1])
+        else:
+            for j in range(0, min(last, width), CROSS):
+                add_cross_tile(block, cross, first, j)
+
+
+@routine
 def add_cross_products(block: Matrix, cross: MatrixOut) -> None:
     """Add block[i] · block[j] to cross[i, j] for j ≤ i.
 
     `cross` is a multiple of four wide, and `block` has at least so many rows, each of whole lanes.
     """
     height, width, n = cross.shape[0], cross.shape[1], block.shape[1]
+    if width > SPARSE_FROM and _seems_sparse(block[:height]):
+        _add_sparse_products(block, cross)
+        return
     if width > _TILED_CROSS:
         for j in range(0, width, _STRIP):  # OpenBLAS is slower on one large upper triangle
             side, a, out = min(_STRIP, width - j, height - j), block[j:], cross[j, j:]
