@@ -10,7 +10,7 @@ import numpy as np
 from ..data.compressed import Compressed
 from ..kernels.arrays import Floats, Ints
 from ..kernels.averaging.model_space import Space
-from ..kernels.compression.layout import COLUMN_ROWS
+from ..kernels.compression.layout import COLUMN_ROWS, Columns
 from ..kernels.constants import EPS
 from ..kernels.glm.models import (
     DEVIANCE,
@@ -160,10 +160,11 @@ class Likelihood:
         if p < SPARSE_FROM or not entries.free[:, 0].all():
             yield self.arrays
             return
-        origin, offset, scale = (columns := self.columns.copy())[:, :3, :p].swapaxes(0, 1)
-        means = (origin + offset) * scale
+        columns = self.columns.copy()
+        named = Columns.of(columns[:, :, :p])
+        means = (named.origin + named.offset) * named.scale
         rare = np.abs(means) < 0.25 / np.sqrt(self.column_weight)
-        origin[rare] = offset[rare] = means[~rare] = 0.0
+        named.origin[rare] = named.offset[rare] = means[~rare] = 0.0
         means = means[entries.owners % len(means)]
         beta[:, 0] -= np.vecdot(beta[:, 1:], means)
         yield self.arrays._replace(columns=columns)
