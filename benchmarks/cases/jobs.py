@@ -162,7 +162,8 @@ JOBS = [
         "batch average, MATA interval, two threads", "20,000 × 65 × 10",
         partial(problems.paper, 20_000), partial(paper_interval, Fastiter(workers=2)),
         peers=(Rival("one thread", partial(paper_interval, serial), close(0)),),
-        job=14, reach=1.5, goal=1.9, rounds=300,  # see the note on it in docs/performance.md
+        # A virtual machine's cores come to share a cache only after some seconds of work together.
+        job=14, reach=1.5, goal=1.9, rounds=300,
     ),
     Case(
         "new process, cache warm", "50 × 5", tuple, startup.first_use, peers=(IMPORT_SKLEARN,),
